@@ -1,0 +1,5 @@
+import sys
+
+from upcurve.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,143 @@
+"""`Classifier` and `Regressor`, in the style of scikit-learn."""
+
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from time import monotonic
+from typing import Any, ClassVar, Self
+
+import msgspec
+import numpy as np
+
+from upcurve.api.run import Run
+from upcurve.data.arrays import from_memory
+from upcurve.data.schema import Kind, Reading
+from upcurve.data.sources import SAVED_SUFFIX, is_path
+from upcurve.engine.events import Settings
+from upcurve.engine.folder import cache_folder
+from upcurve.engine.sitting import Listener, new_run
+from upcurve.engine.supervisor import Supervisor
+from upcurve.errors import InputError, NoModelError, some
+from upcurve.model.model import Model, Unreadable
+from upcurve.units import parse_duration, parse_size
+
+#: Within the run folder: a copy of data that was given in memory, for the workers and `resume`.
+_INPUT = cache_folder(Path()) / f"data{SAVED_SUFFIX}"
+
+
+@dataclass(eq=False)
+class _Estimator:
+    time: float | str = "60s"
+    #: The run folder. Without one, the run is temporary and the model lives in memory.
+    out: str | os.PathLike[str] | None = None
+    metric: str | None = None
+    #: The target's column or columns, when `y` is not given.
+    label: str | Sequence[str] | None = None
+    kinds: Mapping[str, Kind] | None = None
+    group: str | None = None
+    seed: int = 0
+    cpus: int | None = None
+    gpus: int | None = None
+    memory: int | str | None = None
+    pretrained: bool = True
+
+    _classifies: ClassVar[bool]
+
+    def start(self, X: Any, y: Any = None) -> Run:
+        """Begin training in the background. X is a path, array, data frame or list."""
+        began = monotonic()
+        settings = self._settings(
+            os.path.abspath(Path(X).expanduser()) if is_path(X, y) else str(_INPUT)
+        )
+        raw = None if is_path(X, y) else from_memory(X, y)
+        out = Path(tempfile.mkdtemp(prefix="upcurve-") if self.out is None else self.out)
+
+        def set_up(listener: Listener) -> Supervisor:
+            supervisor = new_run(out, settings, began, listener)
+            if self.out is None:
+                weakref.finalize(supervisor, shutil.rmtree, out, ignore_errors=True)
+            if raw is not None:
+                raw.save(supervisor.folder.path / _INPUT)
+            return supervisor
+
+        return Run(set_up)
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Train until the time is up. After Ctrl-C, the best model so far is still in place."""
+        run = self.start(X, y)
+        try:
+            run.wait()
+        except KeyboardInterrupt:
+            if run.has_model:
+                self.model_ = run.model()
+            raise
+        self.model_ = run.model()
+        if self.out is None:
+            shutil.rmtree(run.folder)
+        return self
+
+    def predict(self, X: Any, unreadable: Unreadable = "raise") -> np.ndarray:
+        return self._fitted().predict(X, unreadable)
+
+    def evaluate(self, X: Any, y: Any = None) -> dict[str, float | None]:
+        return self._fitted().evaluate(X, y)
+
+    def score(self, X: Any, y: Any = None) -> float | None:
+        """Accuracy or R², as in scikit-learn. `evaluate` gives every metric."""
+        return self.evaluate(X, y)["accuracy" if self._classifies else "r2"]
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def set_params(self, **params: Any) -> Self:
+        if unknown := params.keys() - self.get_params():
+            raise InputError(f"There is no parameter {some(unknown)}.")
+        vars(self).update(params)
+        return self
+
+    def _fitted(self) -> Model:
+        if not hasattr(self, "model_"):
+            raise NoModelError("Call `fit` first.")
+        return self.model_
+
+    def _settings(self, data: str) -> Settings:
+        labels = [self.label] if isinstance(self.label, str) else self.label or []
+        given = {
+            "labels": [str(label) for label in labels],
+            "task": None if self._classifies else "regression",
+            "classify": self._classifies,
+            "metric": self.metric,
+            "kinds": {str(name): kind for name, kind in (self.kinds or {}).items()},
+            "group": self.group,
+            "seed": int(self.seed),
+        }
+        try:
+            reading = msgspec.convert(given, Reading)
+        except msgspec.ValidationError as error:
+            raise InputError(f"A parameter is not valid: {error}") from error
+        memory = None if self.memory is None else parse_size(self.memory)
+        seconds = parse_duration(self.time)
+        return Settings(data, seconds, reading, self.cpus, self.gpus, memory, self.pretrained)
+
+
+class Classifier(_Estimator):
+    """Learns one class, or a set of labels, for each example."""
+
+    _classifies = True
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self.model_.classes_
+
+    def predict_proba(self, X: Any, unreadable: Unreadable = "raise") -> np.ndarray:
+        return self._fitted().predict_proba(X, unreadable)
+
+
+class Regressor(_Estimator):
+    """Learns a number for each example."""
+
+    _classifies = False

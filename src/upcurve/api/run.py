@@ -1,0 +1,104 @@
+"""A run that trains in the background."""
+
+import atexit
+import logging
+import os
+import threading
+
+from collections.abc import Callable
+from pathlib import Path
+from time import monotonic
+from typing import TYPE_CHECKING
+
+from upcurve.engine.events import Event
+from upcurve.engine.messages import lines_of
+from upcurve.engine.sitting import Listener, resumed_run
+from upcurve.engine.supervisor import Supervisor
+from upcurve.errors import NoModelError
+from upcurve.units import parse_duration
+
+if TYPE_CHECKING:
+    from upcurve.model.model import Model
+
+_log = logging.getLogger("upcurve")
+
+
+class Run:
+    """Made by `start` and `resume`. Progress goes to the `upcurve` logger."""
+
+    def __init__(self, set_up: Callable[[Listener], Supervisor]) -> None:
+        self._supervisor = set_up(self._log)
+        self._error: Exception | None = None
+        self._has_ended = threading.Event()
+        atexit.register(self._halt)
+        threading.Thread(target=self._supervise, name="upcurve", daemon=True).start()
+
+    @property
+    def folder(self) -> Path:
+        return self._supervisor.folder.path
+
+    @property
+    def done(self) -> bool:
+        return self._has_ended.is_set()
+
+    @property
+    def has_model(self) -> bool:
+        return self._supervisor.history.blend is not None
+
+    def wait(self, seconds: float | str | None = None) -> bool:
+        """Wait for the end, or that long, and say whether the run has ended.
+
+        Ctrl-C stops the run, keeps its model and is raised again.
+        """
+        try:
+            self._has_ended.wait(parse_duration(seconds) if seconds else seconds)  # type: ignore[arg-type]
+        except KeyboardInterrupt:
+            self._halt()
+            raise
+        if self._error:
+            raise self._error
+        return self.done
+
+    def model(self) -> "Model":
+        """The best model so far. Waits for the first one if need be."""
+        from upcurve.model.model import load
+
+        while not self.has_model and not self.wait(0.02):
+            pass
+        return load(self.folder)
+
+    def stop(self) -> None:
+        """End the run now. Its last published model stays."""
+        self._halt()
+        if self._error and not isinstance(self._error, NoModelError):
+            raise self._error
+
+    def _halt(self) -> None:
+        self._supervisor.stop()
+        self._has_ended.wait()
+
+    def _supervise(self) -> None:
+        try:
+            self._supervisor.run()
+        except Exception as error:  # Raised again in the caller's thread.
+            self._error = error
+        finally:
+            atexit.unregister(self._halt)
+            self._has_ended.set()
+
+    def _log(self, event: Event) -> None:
+        history = self._supervisor.history
+        for line in lines_of(event, history):
+            _log.log(logging.WARNING if line.is_warning else logging.INFO, "%s", line.text)
+
+
+def resume(
+    folder: str | os.PathLike[str],
+    time: float | str | None = None,
+    data: str | os.PathLike[str] | None = None,
+) -> Run:
+    """Go on training a run. `data` says where its data is now, if it has moved."""
+    began = monotonic()
+    seconds = None if time is None else parse_duration(time)
+    moved = None if data is None else os.fspath(data)
+    return Run(lambda listener: resumed_run(Path(folder), seconds, moved, began, listener))

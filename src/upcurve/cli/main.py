@@ -1,0 +1,102 @@
+"""The command line: arguments in, exit code out. Heavy imports wait for the command that needs them."""
+
+import argparse
+import os
+import sys
+import time
+from pathlib import Path
+from pkgutil import resolve_name
+
+from upcurve import startup
+from upcurve.cli.terminal import say
+from upcurve.data.schema import ALL_METRICS, KINDS, METRICS
+from upcurve.errors import InputError, UpcurveError
+from upcurve.pretrained.catalogue import ENCODERS
+
+
+def main() -> int:
+    # The interpreter has been computing without pause since the command began.
+    began = time.monotonic() - min(time.process_time(), 0.5)
+    arguments = _parser().parse_args(namespace=argparse.Namespace(began=began))
+    startup.own_process()
+    try:
+        resolve_name(f"upcurve.cli.{arguments.handler}")(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # As after `| head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (UpcurveError, OSError) as error:
+        say(f"upcurve: {' '.join(str(error).splitlines())}")
+        return 2 if isinstance(error, InputError | OSError) else 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("upcurve", description="Any-time AutoML for raw data.")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def command(name: str, module: str, summary: str) -> argparse.ArgumentParser:
+        subparser = commands.add_parser(name, help=summary, description=summary)
+        subparser.set_defaults(handler=f"{module}:{name}")
+        return subparser
+
+    command("demo", "demo", "Train and test on handwritten digits, with nothing to download.")
+
+    fit = command("fit", "train", "Train until the time is up. Ctrl-C keeps the best model so far.")
+    add = fit.add_argument
+    add("data", metavar="DATA", help="a table file, a folder of class folders, or an .npz")
+    add(
+        "--label",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="the target (default: label); repeat for multi-label",
+    )
+    add(
+        "--time", default="60s", help="wall time for the whole command: 90s, 10m, 2h (default: 60s)"
+    )
+    add("--out", type=Path, metavar="RUN", help="a new folder for the run (default: upcurve-run)")
+    add("--metric", choices=ALL_METRICS, metavar="NAME", help=", ".join(ALL_METRICS))
+    add("--seed", type=int, default=0, metavar="N", help="for the split and the learners")
+    add("--cpus", type=int, metavar="N", help="cores to use (default: all)")
+    add("--gpus", type=int, metavar="N", help="GPUs to use (default: all)")
+    add("--memory", metavar="SIZE", help="a limit such as 8G (default: 80%% of the machine's)")
+    add("--task", choices=list(METRICS), help="default: inferred from the labels")
+    add(
+        "--kind",
+        action="append",
+        default=[],
+        metavar="COLUMN=KIND",
+        help=f"read a column as {', '.join(KINDS)}",
+    )
+    add("--group", metavar="COLUMN", help="keep rows with one value on one side of every split")
+    add(
+        "--no-pretrained", dest="pretrained", action="store_false", help="use no downloaded weights"
+    )
+
+    resume = command("resume", "train", "Go on training a run.")
+    resume.add_argument("run", type=Path, metavar="RUN")
+    resume.add_argument(
+        "--time", metavar="EXTRA", help="default: the rest of the last budget, or all of it again"
+    )
+    resume.add_argument("--data", metavar="MOVED", help="where the training data is now")
+
+    predict = command("predict", "apply", "Write a run's predictions as CSV.")
+    evaluate = command("evaluate", "apply", "Score a run on labelled data.")
+    for subparser in (predict, evaluate):
+        subparser.add_argument("run", type=Path, metavar="RUN")
+        subparser.add_argument("data", metavar="DATA")
+    predict.add_argument(
+        "--out",
+        type=Path,
+        metavar="FILE",
+        help="a .csv or .parquet file (default: standard output)",
+    )
+    evaluate.add_argument("--json", action="store_true", help="print one JSON object")
+
+    download = command("download", "download", "Get the pretrained encoders ready ahead of time.")
+    download.add_argument(
+        "encoders", nargs="*", metavar="NAME", help=f"any of {', '.join(ENCODERS)} (default: all)"
+    )
+    return parser

@@ -1,0 +1,103 @@
+"""Decoding an image, whatever its mode, to the pixels that a person would see."""
+
+import io
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from upcurve.data.raw import is_tensor
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp",
+                  ".avif", ".ppm", ".pgm")  # fmt: skip
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM")
+
+#: A path, the bytes of a file, pixels, or nothing.
+Reference = str | bytes | np.ndarray | None
+
+
+def references(column: pa.Array) -> Sequence[Reference]:
+    return column.to_numpy_ndarray() if is_tensor(column) else column.to_pylist()
+
+
+def decode(reference: Reference, side: int, channels: int = 3) -> np.ndarray | None:
+    """Pixels as (height, width, channels) uint8, squeezed to `side` square; None if unreadable."""
+    from PIL import Image
+
+    if reference is None:
+        return None
+    if isinstance(reference, np.ndarray) and reference.shape == (side, side, channels):
+        return reference
+    try:
+        image = _visible(_open(reference, side)).convert("RGB" if channels == 3 else "L")
+    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError):
+        return None
+    if image.size != (side, side):
+        image = image.resize((side, side), Image.Resampling.BICUBIC, reducing_gap=3)
+    return np.atleast_3d(np.asarray(image))
+
+
+def side_of(reference: Reference) -> float:
+    """The side of a square with as many pixels as a readable image."""
+    from PIL import Image
+
+    if isinstance(reference, str | bytes):
+        with Image.open(_source(reference), formats=_FORMATS) as image:
+            return math.sqrt(math.prod(image.size))
+    return math.sqrt(math.prod(np.shape(reference)[:2]))
+
+
+def pixel_range(array: np.ndarray) -> tuple[float, float]:
+    """The values that stand for black and white in an array of pictures."""
+    if array.dtype == np.uint8:
+        return 0, 255
+    low, high = float(np.nanmin(array)), float(np.nanmax(array))
+    usual = ((0, 1), (0, 16), (0, 255), (-1, 1))
+    return next(((a, b) for a, b in usual if a <= low and high <= b), (low, high))
+
+
+def to_bytes(array: np.ndarray, black: float, white: float) -> np.ndarray:
+    if array.dtype == np.uint8 and (black, white) == (0, 255):
+        return array
+    scaled = (np.nan_to_num(array.astype(np.float32)) - black) * (255 / ((white - black) or 1))
+    return np.clip(scaled + 0.5, 0, 255).astype(np.uint8)
+
+
+def array_to_image(array: np.ndarray) -> "Image":
+    from PIL import Image
+
+    pixels = np.atleast_3d(to_bytes(array, *pixel_range(array)))
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+
+
+def _source(reference: str | bytes) -> str | io.BytesIO:
+    return io.BytesIO(reference) if isinstance(reference, bytes) else reference
+
+
+def _open(reference: str | bytes | np.ndarray, side: int) -> "Image":
+    from PIL import Image, ImageOps
+
+    if isinstance(reference, np.ndarray):
+        return array_to_image(reference)
+    with Image.open(_source(reference), formats=_FORMATS) as image:
+        image.draft(None, (side, side))  # A JPEG decodes much faster at a fraction of its size.
+        ImageOps.exif_transpose(image, in_place=True)
+        image.load()
+        return image
+
+
+def _visible(image: "Image") -> "Image":
+    from PIL import Image
+
+    if image.mode.startswith("I"):
+        return Image.fromarray(to_bytes(np.asarray(image), 0, 65535))
+    if image.mode == "F":
+        return array_to_image(np.asarray(image))
+    if image.has_transparency_data:
+        return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image

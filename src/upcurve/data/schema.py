@@ -1,0 +1,99 @@
+"""Plain descriptions of a dataset. The supervisor holds these, so they import nothing heavy."""
+
+from typing import Literal, get_args
+
+from msgspec import Struct
+
+Kind = Literal["number", "category", "date", "text", "image", "ignore"]
+Task = Literal["class", "multilabel", "regression"]
+Label = bool | int | float | str
+
+KINDS: tuple[Kind, ...] = get_args(Kind)
+TABULAR: tuple[Kind, ...] = ("number", "category", "date")
+
+_LABEL_METRICS = ("balanced_accuracy", "auc", "nauc", "log_loss")
+#: The metrics of each task. The first is its default.
+METRICS: dict[Task, tuple[str, ...]] = {
+    "class": ("accuracy", "f1", *_LABEL_METRICS),
+    "multilabel": ("f1", "accuracy", *_LABEL_METRICS),
+    "regression": ("rmse", "mae", "r2"),
+}
+ALL_METRICS = tuple(dict.fromkeys(name for names in METRICS.values() for name in names))
+
+
+class Field(Struct, frozen=True, omit_defaults=True):
+    """One input column, and how to read it again at prediction time."""
+
+    name: str
+    kind: Kind
+    date_format: str | None = None
+    #: The values of black and white, for images given as an array.
+    pixel_range: tuple[float, float] | None = None
+
+
+class Target(Struct, frozen=True):
+    """What is predicted, and the form in which it was given and is given back."""
+
+    task: Task
+    metric: str
+    columns: tuple[str, ...]
+    classes: tuple[Label, ...] = ()
+    #: Labels come as one value a row, one 0/1 column each, `|`-joined text, or a set a row.
+    form: Literal["value", "columns", "joined", "sets"] = "value"
+    #: The NumPy type of the predictions.
+    dtype: str = "float64"
+    #: Each label's share of the training rows.
+    priors: tuple[float, ...] = ()
+    #: Learners see a number as (value - centre) / scale.
+    centre: float = 0.0
+    scale: float = 1.0
+
+    @property
+    def outputs(self) -> int:
+        return len(self.classes) or 1
+
+
+class Schema(Struct, frozen=True):
+    fields: tuple[Field, ...]
+    target: Target
+
+    @property
+    def used(self) -> tuple[Field, ...]:
+        return tuple(field for field in self.fields if field.kind != "ignore")
+
+
+class Shape(Struct, frozen=True):
+    """The typical size of one column's values, from which costs are estimated."""
+
+    name: str
+    kind: Kind
+    #: Distinct values of a category, characters of a text, or the side of an image.
+    size: float = 1.0
+    #: The share of a text's letters that are outside ASCII.
+    non_ascii: float = 0.0
+    channels: int = 3
+
+
+class Profile(Struct, frozen=True):
+    """All that the choice of candidates may depend on: size and shape."""
+
+    rows: int
+    task: Task
+    outputs: int
+    shapes: tuple[Shape, ...]
+
+    def shape(self, name: str) -> Shape:
+        return next(shape for shape in self.shapes if shape.name == name)
+
+
+class Reading(Struct, frozen=True):
+    """The user's instructions on how to read the training data."""
+
+    labels: tuple[str, ...] = ()
+    task: Task | None = None
+    #: Set by `Classifier`: the target is a class or labels, whatever it looks like.
+    classify: bool = False
+    metric: str | None = None
+    kinds: dict[str, Kind] = {}
+    group: str | None = None
+    seed: int = 0

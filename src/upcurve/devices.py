@@ -1,0 +1,18 @@
+"""PyTorch's device and precision."""
+
+from contextlib import AbstractContextManager
+
+import torch
+
+
+def device_of(gpu: int | None) -> torch.device:
+    """The GPU of that number, if there is one and this build of PyTorch can use it."""
+    if gpu is not None and gpu < torch.cuda.device_count():
+        return torch.device("cuda", gpu)
+    return torch.device("cpu")
+
+
+def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
+    """Bfloat16 on GPUs that compute in it. It has float32's range, so it needs no loss scaling."""
+    is_native = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
+    return torch.autocast(device.type, torch.bfloat16, enabled=is_native)

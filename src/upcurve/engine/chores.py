@@ -1,0 +1,40 @@
+"""A worker's small tasks: reading the data, and getting encoders."""
+
+from functools import lru_cache
+from pathlib import Path
+
+from upcurve.context import Context
+from upcurve.data.dataset import Dataset
+from upcurve.engine.events import Read
+from upcurve.engine.folder import scratch_folder
+from upcurve.engine.tasks import Convert, Download, ReadData, Workspace
+from upcurve.pretrained import store
+
+
+def read(task: ReadData, workspace: Workspace, context: Context) -> Read:
+    from upcurve.data.prepare import prepare
+    from upcurve.data.sources import open_data
+
+    prepared = prepare(open_data(workspace.run / task.path, "train"), task.reading)
+    dataset = prepared.dataset
+    dataset.save(_dataset_folder(workspace, prepared.fingerprint))
+    return Read(dataset.schema, dataset.profile, prepared.fingerprint, tuple(prepared.notes))
+
+
+@lru_cache(maxsize=1)
+def dataset_named(fingerprint: str, workspace: Workspace) -> Dataset:
+    return Dataset.load(_dataset_folder(workspace, fingerprint))
+
+
+def download(task: Download, workspace: Workspace, context: Context) -> None:
+    store.download(task.encoder, workspace.encoders)
+
+
+def convert(task: Convert, workspace: Workspace, context: Context) -> None:
+    from upcurve.pretrained import convert
+
+    convert.convert(task.encoder, workspace.encoders)
+
+
+def _dataset_folder(workspace: Workspace, fingerprint: str) -> Path:
+    return scratch_folder(workspace.run) / f"data-{fingerprint}"

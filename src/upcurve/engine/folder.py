@@ -1,0 +1,109 @@
+"""The run folder, as its one writer sees it."""
+
+import fcntl
+import os
+import shutil
+from itertools import count
+from pathlib import Path
+
+import msgspec
+
+from upcurve.engine.events import Event
+from upcurve.errors import InputError
+from upcurve.files import atomically, link_or_copy, remove
+from upcurve.model.manifest import ENCODERS, JOURNAL, check_format, member_path
+
+
+def held_out_path(folder: Path, trial: int) -> Path:
+    return folder / "held-out" / f"{trial}.safetensors"
+
+
+def cache_folder(folder: Path) -> Path:
+    """Nothing in it is needed to predict."""
+    return folder / "cache"
+
+
+def scratch_folder(folder: Path) -> Path:
+    """Deleted at the end of each sitting."""
+    return cache_folder(folder) / "scratch"
+
+
+def unused_name() -> Path:
+    names = (Path("upcurve-run" if n == 1 else f"upcurve-run-{n}") for n in count(1))
+    return next(name for name in names if not name.exists())
+
+
+class RunFolder:
+    """Locks the journal until `close`, or until this process dies."""
+
+    def __init__(self, path: Path, is_new: bool) -> None:
+        self.path = path.expanduser().absolute()
+        self._existed = self.path.exists()
+        if is_new and self._existed and (self.path.is_file() or any(self.path.iterdir())):
+            raise InputError(
+                f"{str(path)!r} already exists, and `fit` never overwrites. Choose another name, "
+                "or continue that run with `upcurve resume`."
+            )
+        if not is_new and not (self.path / JOURNAL).is_file():
+            raise InputError(f"{str(path)!r} is not a run folder: it has no {JOURNAL}.")
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            self._journal = (self.path / JOURNAL).open("xb" if is_new else "r+b", buffering=0)
+        except OSError as error:
+            raise InputError(f"Cannot write to {str(path)!r}: {error.strerror}.") from error
+        try:
+            fcntl.flock(self._journal, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self._journal.close()
+            raise InputError(f"Another process is training the run in {str(path)!r}.") from None
+        remove(scratch_folder(self.path))
+
+    def replay(self) -> list[Event]:
+        """Every whole event so far. A last line that a kill cut short is dropped."""
+        content = self._journal.readall()
+        whole = content[: content.rfind(b"\n") + 1]
+        try:
+            check_format(whole.partition(b"\n")[0], self.path)
+            events = msgspec.json.Decoder(Event).decode_lines(whole)
+        except msgspec.DecodeError as error:
+            raise InputError(f"The journal in {str(self.path)!r} is damaged: {error}") from error
+        self._journal.seek(self._journal.truncate(len(whole)))
+        return events
+
+    def append(self, event: Event) -> None:
+        line = msgspec.json.encode(event) + b"\n"
+        while line:
+            line = line[self._journal.write(line) :]
+
+    def adopt(self, trial: int) -> None:
+        """Move in the files that a worker left in the scratch folder."""
+        for path_in in (member_path, held_out_path):
+            path_in(self.path, trial).parent.mkdir(exist_ok=True)
+            os.replace(path_in(scratch_folder(self.path), trial), path_in(self.path, trial))
+
+    def delete(self, trial: int) -> None:
+        for path_in in (member_path, held_out_path):
+            remove(path_in(self.path, trial))
+
+    def hold_encoder_files(self, store: Path, files: set[str]) -> None:
+        for file in files:
+            if not (path := self.path / ENCODERS / file).exists():
+                with atomically(path) as draft:
+                    link_or_copy(str(store / file), str(draft))
+
+    def release_encoder_files(self, needed: set[str]) -> None:
+        for path in (self.path / ENCODERS).glob("*/*"):
+            if f"{path.parent.name}/{path.name}" not in needed:
+                remove(path)
+
+    def close(self) -> None:
+        remove(scratch_folder(self.path))
+        self._journal.close()
+
+    def discard(self) -> None:
+        """Leave no trace of a new run whose data was refused."""
+        self.close()
+        remove(self.path / JOURNAL)
+        remove(cache_folder(self.path))
+        if not self._existed:
+            shutil.rmtree(self.path)

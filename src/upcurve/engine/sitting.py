@@ -1,0 +1,48 @@
+"""Setting up a supervisor for a new run or a resumed one."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from upcurve.engine.events import Event, Settings
+from upcurve.engine.folder import RunFolder
+from upcurve.engine.history import History
+from upcurve.engine.supervisor import Supervisor
+from upcurve.errors import InputError
+from upcurve.hardware import available_cores, available_gpus, claim
+
+Listener = Callable[[Event], None]
+
+
+def new_run(out: Path, settings: Settings, began: float, listener: Listener) -> Supervisor:
+    """`settings.data` is an absolute path, or one within the run folder."""
+    hardware = claim(settings.cores, settings.gpus, settings.memory)
+    return Supervisor(RunFolder(out, is_new=True), History(), settings, hardware, began, listener)
+
+
+def resumed_run(
+    path: Path, seconds: float | None, data: str | None, began: float, listener: Listener
+) -> Supervisor:
+    """Without `seconds`, the run gets what is left of its last budget, or that budget again."""
+    folder = RunFolder(path, is_new=False)
+    try:
+        history = History(folder.replay())
+        before = history.settings
+        unused = before.seconds - history.elapsed
+        settings = replace(
+            before,
+            data=os.path.abspath(data) if data else before.data,
+            seconds=seconds or (unused if unused > max(5, before.seconds / 20) else before.seconds),
+            # The run may have moved to a smaller machine.
+            cores=before.cores and min(before.cores, available_cores()),
+            gpus=before.gpus and min(before.gpus, available_gpus()),
+        )
+        if not (folder.path / settings.data).exists():
+            raise InputError(f"The data is not at {settings.data!r}. Say where it is with --data.")
+    except BaseException:
+        folder.close()
+        raise
+    hardware = claim(settings.cores, settings.gpus, settings.memory)
+    return Supervisor(folder, history, settings, hardware, began, listener)

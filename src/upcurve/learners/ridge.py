@@ -1,0 +1,101 @@
+"""Ridge regression on the labels themselves: the quickest learner, for any target and matrix."""
+
+import numpy as np
+
+from upcurve.allowance import Allowance
+from upcurve.context import Rows, State
+from upcurve.learners.base import Fitted, Learner, Lesson, Predictor
+from upcurve.learners.specs import Ridge
+
+_CHUNK = 4096
+_MOST_STEPS, _TOLERANCE = 40, 0.03
+
+
+class RidgeLearner(Learner[Ridge]):
+    def fit(self, lesson: Lesson, allowance: Allowance) -> Fitted:
+        x, mean = lesson.x, lesson.y.mean(axis=0)
+        y = lesson.y - mean
+        if self.target.task == "multilabel":
+            # Near the prior, a change in probability divided by its variance is one in the logit.
+            y /= np.sqrt(mean * (1 - mean) + 1e-4)
+            mean = np.zeros_like(mean)
+        state: State = {}
+        if isinstance(x, np.ndarray):
+            if self.spec.random_features:
+                shape = (x.shape[1], self.spec.random_features)
+                signs = np.random.default_rng(lesson.seed).integers(0, 2, shape, np.int8)
+                state["signs"] = 2 * signs - 1
+                state["shifts"] = np.linspace(-1, 1, shape[1], dtype=np.float32)
+            weights, centre = _solve_dense(x, y, state, self.spec.penalty)
+        else:
+            centre = np.asarray(x.mean(axis=0)).ravel()
+            weights = _solve_sparse(x, y, self.spec.penalty, allowance)
+        return Fitted(state | {"weights": weights, "bias": mean - centre @ weights})
+
+    def predictor(self, state: State) -> Predictor:
+        def predict(x: Rows) -> np.ndarray:
+            chunks = (_expand(x[i : i + _CHUNK], state) for i in range(0, x.shape[0], _CHUNK))
+            return np.vstack([chunk @ state["weights"] for chunk in chunks]) + state["bias"]
+
+        return predict
+
+
+def _expand(x: Rows, state: State) -> Rows:
+    """Append rectified random projections. Unlike a kernel machine, this stores no example."""
+    if "signs" not in state:
+        return x
+    projections = x @ state["signs"].astype(np.float32)
+    projections += state["shifts"]
+    np.abs(projections, out=projections)
+    projections -= 0.9  # About their mean, which float32 would otherwise carry through the sums.
+    projections *= 2 / np.sqrt(projections.shape[1], dtype=np.float32)
+    return np.hstack([x, projections])
+
+
+def _solve_dense(
+    x: np.ndarray, y: np.ndarray, state: State, penalty: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The weights and the features' centre, through the smaller of the two Gram matrices."""
+    width = x.shape[1] + len(state.get("shifts", ()))
+    if len(x) <= width:
+        features = _expand(x, state)
+        centre = features.mean(axis=0)
+        features = features - centre
+        return features.T @ _solve(features @ features.T, y, penalty), centre
+    gram, products = np.zeros((width, width), np.float32), np.zeros((width, y.shape[1]), np.float32)
+    centre = np.zeros(width, np.float32)
+    for start in range(0, len(x), _CHUNK):
+        features = _expand(x[start : start + _CHUNK], state)
+        gram += features.T @ features
+        products += features.T @ y[start : start + _CHUNK]
+        centre += features.sum(axis=0) / len(x)
+    gram -= np.outer(len(x) * centre, centre)
+    return _solve(gram, products, penalty), centre
+
+
+def _solve(gram: np.ndarray, right: np.ndarray, penalty: float) -> np.ndarray:
+    # The second term keeps the matrix positive definite in spite of float32's rounding.
+    gram.flat[:: len(gram) + 1] += penalty + 1e-6 * np.trace(gram)
+    if len(gram) < 600:  # Sooner done than SciPy is imported.
+        return np.linalg.solve(gram, right)
+    from scipy.linalg import cho_factor, cho_solve
+
+    return cho_solve(cho_factor(gram.T, overwrite_a=True, check_finite=False), right)
+
+
+def _solve_sparse(x: Rows, y: np.ndarray, penalty: float, allowance: Allowance) -> np.ndarray:
+    """Conjugate gradients on the dual problem, for all outputs at once, with `x` centred."""
+    transposed = x.T.tocsr()
+    duals, residual, direction = np.zeros_like(y), y.copy(), y.copy()
+    size = first_size = (y * y).sum(axis=0) + 1e-20
+    for step in range(_MOST_STEPS):
+        product = x @ (transposed @ direction)
+        product += penalty * direction - product.mean(axis=0)
+        length = size / ((direction * product).sum(axis=0) + 1e-20)
+        duals += length * direction
+        residual -= length * product
+        size, last_size = (residual * residual).sum(axis=0) + 1e-20, size
+        direction = residual + size / last_size * direction
+        if size.sum() < _TOLERANCE**2 * first_size.sum() or (step > 5 and allowance.left() < 0):
+            break
+    return transposed @ duals

@@ -1,0 +1,203 @@
+"""The settings and estimated costs of each learner. These are plain data and import nothing heavy.
+
+Costs are core-seconds for one fit on a 2.4 GHz AVX2 core.
+"""
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
+
+from msgspec import Struct
+
+from upcurve.context import Context
+from upcurve.data.schema import Target
+from upcurve.pretrained.catalogue import CONFIG, WEIGHTS
+from upcurve.views.specs import encoder_cost
+
+if TYPE_CHECKING:
+    from upcurve.learners.base import Learner
+
+
+class Size(NamedTuple):
+    rows: int
+    #: Values in one example, not counting a sparse matrix's zeros.
+    width: float
+    outputs: int
+    is_sparse: bool = False
+    #: Of a grid.
+    channels: int = 1
+
+
+class LearnerSpec(Struct, frozen=True, tag=True):
+    implementation: ClassVar[str]
+    #: How its rows are split. "refit": validate, then fit once more on all rows. "bag": average one
+    #: model for each fold. "holdout": one fixed split, so that a network can go on training.
+    validation: ClassVar[Literal["refit", "bag", "holdout"]]
+    #: Core-seconds to import its library.
+    import_cost: ClassVar[float] = 0.2
+
+    def open(self, target: Target, context: Context) -> "Learner":
+        return resolve_name(f"upcurve.learners.{self.implementation}")(self, target, context)
+
+    def describe(self) -> str:
+        raise NotImplementedError
+
+    def cost(self, size: Size) -> float:
+        """The least time in which it learns something useful from that much data."""
+        raise NotImplementedError
+
+    def memory(self, size: Size) -> float:
+        """Peak bytes, the features included."""
+        return size.rows * (size.width * (48 if size.is_sparse else 16) + 32 * size.outputs)
+
+    def files(self) -> tuple[str, ...]:
+        """The encoder files that a fitted model reads."""
+        return ()
+
+    def starting_files(self) -> tuple[str, ...]:
+        """The encoder files that only training reads."""
+        return ()
+
+
+class Ridge(LearnerSpec, frozen=True):
+    implementation = "ridge:RidgeLearner"
+    validation = "refit"
+
+    penalty: float = 0.5
+    #: Random nonlinear features to add to a dense matrix. They stand in for a kernel.
+    random_features: int = 0
+
+    def describe(self) -> str:
+        return "kernel ridge" if self.random_features else "ridge"
+
+    def cost(self, size: Size) -> float:
+        if size.is_sparse:
+            return size.rows * size.width * (6e-8 + 1.2e-8 * size.outputs)
+        width = size.width + self.random_features
+        least = min(size.rows, width)
+        flops = size.rows * (width * least + 2 * size.width * self.random_features) + least**3 / 2
+        return flops / 5e10 + 1e-8 * size.rows * width
+
+
+class Liblinear(LearnerSpec, frozen=True):
+    implementation = "liblinear:LiblinearLearner"
+    validation = "refit"
+    import_cost = 0.8
+
+    loss: Literal["hinge", "logistic"] = "hinge"
+    penalty: float = 1.0
+
+    def describe(self) -> str:
+        return "linear SVM" if self.loss == "hinge" else "logistic regression"
+
+    def cost(self, size: Size) -> float:
+        return (
+            size.rows
+            * (size.width + 20)
+            * size.outputs
+            * (1.2e-8 if self.loss == "hinge" else 3e-8)
+        )
+
+
+class Trees(LearnerSpec, frozen=True):
+    implementation = "trees:TreeLearner"
+    validation = "bag"
+
+    rate: float = 0.1
+    leaves: int = 31
+    #: The fewest rows in a leaf, where the data is large enough for it.
+    leaf_rows: int = 20
+    feature_share: float = 0.5
+    row_share: float = 1.0
+    penalty: float = 3.0
+    bins: int = 1023
+    #: Split a category into any two sets of values, and not only at a rank of frequency.
+    splits_categories: bool = True
+    random_splits: bool = False
+
+    def describe(self) -> str:
+        return "extra trees" if self.random_splits else "boosted trees"
+
+    def cost(self, size: Size) -> float:
+        trees = 14 / self.rate * (1 if size.outputs == 2 else size.outputs)
+        per_width = 2e-9 * size.rows + 2e-7 * self.leaves
+        return trees * (6e-8 * size.rows + per_width * size.width * (4 if size.is_sparse else 1))
+
+
+class Network(LearnerSpec, frozen=True):
+    validation = "holdout"
+    import_cost = 2.5
+
+    def memory(self, size: Size) -> float:
+        return size.rows * (3 * size.width + 16 * size.outputs)
+
+
+class Mlp(Network, frozen=True):
+    implementation = "mlp:MlpLearner"
+    validation = "bag"
+
+    width: int = 256
+    depth: int = 2
+    dropout: float = 0.15
+    rate: float = 3e-3
+    epochs: int = 20
+
+    def describe(self) -> str:
+        return "MLP"
+
+    def cost(self, size: Size) -> float:
+        weights = self.width * (size.width + (self.depth - 1) * self.width + size.outputs)
+        return 0.5 + self.epochs * size.rows * (8e-6 + weights * 1.6e-10)
+
+    memory = LearnerSpec.memory
+
+
+class ConvNet(Network, frozen=True):
+    implementation = "convnet:ConvNetLearner"
+
+    widths: tuple[int, ...] = (16, 32, 64)
+    #: The stem's stride. With 1, the first stage has four times the work and sees finer detail.
+    stride: int = 2
+    rate: float = 0.1
+    #: The largest random shift, and the side of an erased square, as shares of the image's side.
+    shift: float = 0.06
+    cutout: float = 0.0
+    epochs: int = 30
+
+    def describe(self) -> str:
+        return f"network {'/'.join(map(str, self.widths))}"
+
+    def cost(self, size: Size) -> float:
+        places, channels, products = (
+            size.width / size.channels / self.stride**2,
+            8 * size.channels,
+            0.0,
+        )
+        for stage, width in enumerate(self.widths):
+            products += 9 * width * places * (channels + (width / 4 if stage else 0))
+            places, channels = places / (4 if stage else 1), width
+        return 2 * size.rows * (5e-5 + products * 1.1e-10)
+
+
+class FineTune(Network, frozen=True):
+    implementation = "finetune:FineTuneLearner"
+    import_cost = 7.0
+
+    encoder: str
+    #: Multiplies the encoder's own rate.
+    rate: float = 1.0
+    epochs: int = 6
+
+    def describe(self) -> str:
+        return f"fine-tuned {self.encoder}"
+
+    def cost(self, size: Size) -> float:
+        return 2 * size.rows * 6 * encoder_cost(self.encoder, size.width)
+
+    def files(self) -> tuple[str, ...]:
+        return (f"{self.encoder}/{CONFIG}",)
+
+    def starting_files(self) -> tuple[str, ...]:
+        return (f"{self.encoder}/{WEIGHTS}",)
+
+
+AnyLearner = Ridge | Liblinear | Trees | Mlp | ConvNet | FineTune

@@ -1,0 +1,104 @@
+"""Gradient-boosted trees, by LightGBM."""
+
+import numpy as np
+
+from upcurve.allowance import Allowance
+from upcurve.context import Rows, State
+from upcurve.learners.base import Fitted, Learner, Lesson, Predictor
+from upcurve.learners.specs import Trees
+from upcurve.startup import without_optional_imports
+
+with without_optional_imports():
+    import lightgbm
+
+_MOST_ROUNDS = 10_000
+
+
+class TreeLearner(Learner[Trees]):
+    def fit(self, lesson: Lesson, allowance: Allowance) -> Fitted:
+        assert lesson.valid_y is not None
+        settings = self._settings(lesson, allowance.threads)
+        categorical = list(lesson.categorical) if self.spec.splits_categories else []
+        train = lightgbm.Dataset(lesson.x, params=settings, categorical_feature=categorical)
+        valid = train.create_valid(lesson.valid_x)
+        labels, valid_labels = self._labels(lesson.y), self._labels(lesson.valid_y)
+        state, progress = {}, []
+        for index, (label, valid_label) in enumerate(zip(labels, valid_labels, strict=True)):
+            train.set_label(label)
+            valid.set_label(valid_label)
+            booster = lightgbm.Booster(settings, train).add_valid(valid, "valid")
+            share = 0.9 / (len(labels) - index)
+            rounds, done = self._boost(booster, allowance.part(share))
+            text = booster.model_to_string(num_iteration=rounds)
+            state[f"booster{index}"] = np.frombuffer(text.encode(), np.uint8)
+            progress.append(done)
+        return Fitted(state, float(np.mean(progress)))
+
+    def predictor(self, state: State) -> Predictor:
+        texts = (state[f"booster{index}"].tobytes().decode() for index in range(len(state)))
+        boosters = [lightgbm.Booster(model_str=text) for text in texts]
+
+        def predict(x: Rows) -> np.ndarray:
+            threads = self.context.cores.count if x.shape[0] > 64 else 1
+            scores = np.column_stack(
+                [b.predict(x, raw_score=True, num_threads=threads) for b in boosters]
+            )
+            return scores * [-0.5, 0.5] if scores.shape[1] < self.target.outputs else scores
+
+        return predict
+
+    def _boost(self, booster: lightgbm.Booster, allowance: Allowance) -> tuple[int, float]:
+        """The best number of rounds, and the progress: 1 if the held-out loss stopped falling."""
+        patience, threads = max(10, int(2.5 / self.spec.rate)), booster.params["num_threads"]
+        best_loss, best_round = np.inf, 1
+        for round_ in range(1, _MOST_ROUNDS):
+            if allowance.threads != threads:
+                threads = allowance.threads
+                booster.reset_parameter({"num_threads": threads})
+            booster.update()
+            if (loss := booster.eval_valid()[0][2]) < best_loss * (1 - 1e-5):
+                best_loss, best_round = loss, round_
+            if round_ - best_round >= patience:
+                break
+            if allowance.left() < 0 and round_ - best_round < patience / 2:
+                return best_round, min(0.7, round_ * self.spec.rate / 20)
+            if allowance.left() < 0:
+                break
+        return best_round, 1.0
+
+    def _labels(self, y: np.ndarray) -> list[np.ndarray]:
+        """One array for each booster."""
+        return (
+            [y.argmax(axis=1)] if self.target.task == "class" else list(np.ascontiguousarray(y.T))
+        )
+
+    def _settings(self, lesson: Lesson, threads: int) -> dict[str, object]:
+        spec, rows = self.spec, lesson.x.shape[0]
+        if self.target.task == "regression":
+            loss: dict[str, object] = {"objective": "l1" if self.target.metric == "mae" else "l2"}
+        elif self.target.task == "class" and self.target.outputs > 2:
+            loss = {"objective": "multiclass", "num_class": self.target.outputs}
+        else:
+            loss = {"objective": "binary"}
+        return loss | {
+            "learning_rate": spec.rate,
+            "num_leaves": spec.leaves,
+            "min_data_in_leaf": max(1, min(spec.leaf_rows, rows // 25)),
+            "min_data_in_bin": 1 if rows < 200 else 3,
+            "feature_fraction": max(spec.feature_share, min(1, 4 / lesson.x.shape[1])),
+            "bagging_fraction": spec.row_share if rows > 20 else 1,
+            "bagging_freq": 1,
+            "lambda_l2": spec.penalty * min(1, rows / 1000),
+            # Many bins pay only for a few columns with many rows in each bin.
+            "max_bin": int(np.clip(rows / 1.2 / lesson.x.shape[1], 63, max(63, spec.bins))),
+            "extra_trees": spec.random_splits,
+            "max_cat_threshold": 8,
+            "cat_smooth": 50,
+            "cat_l2": 50,
+            "min_data_per_group": max(1, min(100, rows // 50)),
+            "feature_pre_filter": False,
+            "force_col_wise": True,
+            "num_threads": threads,
+            "seed": lesson.seed,
+            "verbosity": -1,
+        }

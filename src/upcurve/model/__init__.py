@@ -1,0 +1,1 @@
+"""Trained models and their files. Predicting needs nothing above this package."""

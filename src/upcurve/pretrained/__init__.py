@@ -1,0 +1,1 @@
+"""Pretrained encoders: which there are, getting them, and running them."""

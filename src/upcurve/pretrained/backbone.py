@@ -1,0 +1,62 @@
+"""An encoder as a PyTorch module: from a batch of raw pixels or tokens to one vector each."""
+
+from pathlib import Path
+
+import torch
+import transformers
+from torch import Tensor, nn
+
+from upcurve.pretrained.catalogue import ENCODERS
+
+_IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+def load_backbone(name: str, store: Path, with_weights: bool = True) -> nn.Module:
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    folder = store / name
+    if with_weights:
+        model = transformers.AutoModel.from_pretrained(
+            folder, use_safetensors=True, trust_remote_code=False
+        )
+    else:
+        config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        model = transformers.AutoModel.from_config(config, trust_remote_code=False)
+    return (_OnPixels(model) if ENCODERS[name].takes == "pixels" else _OnTokens(model)).eval()
+
+
+class _OnPixels(nn.Module):
+    """Takes (batch, height, width, 3) values from 0 to 255."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+        self.register_buffer("mean", 255 * torch.tensor(_IMAGENET_MEAN))
+        self.register_buffer("deviation", 255 * torch.tensor(_IMAGENET_DEVIATION))
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        standardised = (pixels.float() - self.mean) / self.deviation
+        output = self.model(pixel_values=standardised.permute(0, 3, 1, 2))
+        states = output.last_hidden_state
+        if states.ndim == 4:
+            return output.pooler_output
+        return torch.cat([states[:, 0], states[:, 1:].mean(dim=1)], dim=1)
+
+
+class _OnTokens(nn.Module):
+    """Takes (batch, length) token numbers, padded at the end with -1."""
+
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        if torch.jit.is_tracing():  # The exported graph takes one text at a time, unpadded.
+            return self.model(input_ids=tokens.long()).last_hidden_state.mean(dim=1)
+        tokens = tokens[:, : int((tokens >= 0).sum(dim=1).max())].long()
+        mask = tokens >= 0
+        states = self.model(input_ids=tokens.clamp(min=0), attention_mask=mask).last_hidden_state
+        return (states * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)

@@ -1,0 +1,1 @@
+"""Sources of candidates: a fixed portfolio first, then a tuner that never runs dry."""

@@ -1,0 +1,82 @@
+"""New candidates, made by changing a few settings of ones that did well."""
+
+import random
+from collections.abc import Container, Sequence
+from typing import Any, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from upcurve.learners.specs import ConvNet, FineTune, Liblinear, Mlp, Ridge, Trees
+from upcurve.model.candidate import Candidate
+from upcurve.views.specs import NGrams
+
+Spec = TypeVar("Spec", bound=Struct)
+_DRAWS = 20
+
+#: A tuple is a range, explored by multiplying. A list is a set of choices.
+_SPACES: dict[type, dict[str, tuple[float, float] | list[Any]]] = {
+    Ridge: {"penalty": (0.01, 100), "random_features": [0, 1024, 2048, 4096]},
+    Liblinear: {"penalty": (0.02, 30), "loss": ["hinge", "logistic"]},
+    Trees: {
+        "rate": (0.01, 0.15),
+        "leaves": (3, 256),
+        "leaf_rows": (2, 200),
+        "feature_share": (0.1, 1),
+        "row_share": [0.6, 0.8, 0.9, 1.0],
+        "penalty": (0.05, 50),
+        "bins": [63, 255, 1023],
+        "splits_categories": [False, True],
+        "random_splits": [False, False, True],
+    },
+    Mlp: {
+        "width": [128, 256, 384, 512],
+        "depth": [1, 2, 3, 4],
+        "dropout": [0.0, 0.1, 0.2, 0.35, 0.5],
+        "rate": (3e-4, 1e-2),
+        "epochs": (4, 200),
+    },
+    ConvNet: {
+        "rate": (0.02, 0.3),
+        "shift": [0.0, 0.06, 0.12, 0.2],
+        "cutout": [0.0, 0.25, 0.4],
+        "stride": [1, 2],
+        "epochs": (10, 300),
+    },
+    FineTune: {"rate": (0.1, 5), "epochs": (2, 30)},
+    NGrams: {
+        "sizes": [(1,), (1, 2), (1, 2, 3), (2, 3), (3, 4), (2, 3, 4, 5)],
+        "characters": (500, 40_000),
+    },
+}
+
+
+def propose(
+    ranked: Sequence[Candidate], tried: Container[Candidate], seed: int
+) -> tuple[Candidate, Candidate] | None:
+    """A new candidate and its parent. `ranked` is best first, and the best are varied most."""
+    chance = random.Random(seed)
+    for _ in range(_DRAWS if ranked else 0):
+        [parent] = chance.choices(ranked, [1 / (rank + 1) for rank in range(len(ranked))])
+        learner = _vary(parent.learner, chance)
+        if isinstance(learner, Ridge) and any(view.is_sparse for view in parent.views):
+            learner = replace(learner, random_features=0)
+        child = Candidate(tuple(_vary(view, chance) for view in parent.views), learner)
+        if child not in tried:
+            return child, parent
+    return None
+
+
+def _vary(spec: Spec, chance: random.Random) -> Spec:
+    changes = {}
+    for name, space in _SPACES.get(type(spec), {}).items():
+        if chance.random() < 0.6:
+            continue
+        if isinstance(space, list):
+            changes[name] = chance.choice(space)
+        else:
+            old = getattr(spec, name)
+            new = min(max(old * chance.lognormvariate(0, 0.7), space[0]), space[1])
+            is_count = type(spec).__annotations__[name] is int
+            changes[name] = round(new) if is_count else float(f"{new:.2g}")
+    return replace(spec, **changes)

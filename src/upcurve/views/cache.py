@@ -1,0 +1,53 @@
+"""A view's stateless output for a growing prefix of the training rows, on disk.
+
+The file is fixed-size records and nothing else, so its length says how many rows are done. Workers
+that race write the same bytes to the same place, and a kill leaves at most part of a record.
+"""
+
+import hashlib
+import os
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from upcurve.views.base import ExampleView, Extracted
+from upcurve.views.specs import Embedding, ViewSpec
+
+
+class ViewCache:
+    def __init__(self, folder: Path, spec: ViewSpec, view: ExampleView) -> None:
+        self._view = view
+        self._record = np.dtype(
+            [("values", view.dtype, view.shape), ("readable", bool)], align=True
+        )
+        name = hashlib.sha256(msgspec.json.encode(spec)).hexdigest()[:16]
+        # Embeddings are small and dear, so they outlive a sitting and `resume` finds them.
+        self._path = (
+            folder / ("kept" if isinstance(spec, Embedding) else "scratch") / f"{name}.rows"
+        )
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        self._path.touch()
+
+    def __len__(self) -> int:
+        return self._path.stat().st_size // self._record.itemsize
+
+    @property
+    def row_bytes(self) -> int:
+        return self._record.itemsize
+
+    def extend(self, table: pa.Table, rows: int) -> None:
+        """Hold at least the first `rows` rows of `table`."""
+        start = len(self)
+        if rows <= start:
+            return
+        records = np.zeros(rows - start, self._record)
+        records["values"], records["readable"] = self._view.extract(table[start:rows])
+        with open(os.open(self._path, os.O_WRONLY), "wb") as file:
+            file.seek(start * self._record.itemsize)
+            file.write(records.data)
+
+    def first(self, rows: int) -> Extracted:
+        records = np.asarray(np.memmap(self._path, self._record, "r", shape=(rows,)))
+        return Extracted(records["values"], records["readable"])

@@ -40,12 +40,12 @@ class Allowance:
 
     def left(self) -> float:
         """Core-seconds left."""
-        return min(self._work - self.spent(), self.seconds_to_deadline() * self.threads)
+        return min(self._work - self.spent(), self.work_to_deadline())
 
-    def seconds_to_deadline(self) -> float:
-        return self._deadline - time.monotonic()
+    def work_to_deadline(self) -> float:
+        return (self._deadline - time.monotonic()) * self.threads
 
     def part(self, share: float) -> "Allowance":
         """An allowance for `share` of what is left, starting now."""
-        deadline = time.monotonic() + share * self.seconds_to_deadline()
+        deadline = time.monotonic() + share * (self._deadline - time.monotonic())
         return Allowance(self.cores, share * (self._work - self.spent()), deadline)

@@ -4,9 +4,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# PyArrow and LightGBM import these if they are installed, for conversions that we never ask for.
-# That costs 1.5 s, which is more than the first model takes.
-_OPTIONAL = ("pandas", "sklearn")
 _owned = False
 
 
@@ -17,15 +14,22 @@ def own_process() -> None:
 
 
 class _Hider:
+    def __init__(self, names: tuple[str, ...]) -> None:
+        self._names = names
+
     def find_spec(self, name: str, *_: object, **__: object) -> None:
-        if _owned and name in _OPTIONAL:
+        if _owned and name in self._names:
             raise ModuleNotFoundError(name, name=name)
 
 
 @contextmanager
-def without_optional_imports() -> Iterator[None]:
-    """Let a library that is imported in the block believe that pandas and scikit-learn are absent."""
-    finder = _Hider()
+def hiding(*names: str) -> Iterator[None]:
+    """Let a library that is imported in the block believe that these packages are absent.
+
+    PyArrow and LightGBM import pandas and scikit-learn if they can, for conversions that we never
+    ask for. That costs 1.5 s, which is more than the first model takes.
+    """
+    finder = _Hider(names)
     sys.meta_path.insert(0, finder)
     try:
         yield
@@ -35,7 +39,7 @@ def without_optional_imports() -> Iterator[None]:
 
 def import_arrow() -> None:
     """Import PyArrow, and have it look for pandas while that is hidden: it looks only once."""
-    with without_optional_imports():
+    with hiding("pandas"):
         import pyarrow
 
         pyarrow.array([0]).to_numpy()

@@ -4,7 +4,6 @@ import atexit
 import logging
 import os
 import threading
-
 from collections.abc import Callable
 from pathlib import Path
 from time import monotonic

@@ -1,4 +1,4 @@
-"""The command line: arguments in, exit code out. Heavy imports wait for the command that needs them."""
+"""The command line: arguments in, exit code out. Each command imports its own libraries."""
 
 import argparse
 import os

@@ -87,5 +87,6 @@ def _write_csv(table: pa.Table, file: TextIO) -> None:
         writer.writerows(zip(*map(cells, table.column_names, batch.columns), strict=True))
     if escaped:
         say(
-            f"Put ' before cells that a spreadsheet would run: {some(escaped)}. Parquet keeps them exact."
+            f"Put ' before cells that a spreadsheet would run: {some(escaped)}. "
+            "Parquet keeps them exact."
         )

@@ -24,7 +24,9 @@ def read_delimited(path: Path) -> Raw:
         pa.py_buffer(content),
         csv.ReadOptions(column_names=names, skip_rows=skipped, block_size=1 << 26),
         # In a file of one column, an empty line is an example with an empty cell.
-        csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=width > 1),
+        csv.ParseOptions(
+            delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=width > 1
+        ),
         csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
     )
     top = [[cell.strip() for cell in row.values()] for row in cells[:_MOST_TITLE_ROWS].to_pylist()]

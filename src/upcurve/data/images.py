@@ -42,14 +42,14 @@ def decode(reference: Reference, side: int, channels: int = 3) -> np.ndarray | N
     return np.atleast_3d(np.asarray(image))
 
 
-def side_of(reference: Reference) -> float:
+def side_of(reference: str | bytes | np.ndarray) -> float:
     """The side of a square with as many pixels as a readable image."""
     from PIL import Image
 
     if isinstance(reference, str | bytes):
         with Image.open(_source(reference), formats=_FORMATS) as image:
             return math.sqrt(math.prod(image.size))
-    return math.sqrt(math.prod(np.shape(reference)[:2]))
+    return math.sqrt(math.prod(reference.shape[:2]))
 
 
 def pixel_range(array: np.ndarray) -> tuple[float, float]:

@@ -1,4 +1,4 @@
-"""The one order in which examples are visited: any prefix is a fair sample, and groups are whole."""
+"""The order in which examples are visited: any prefix is a fair sample, and groups are whole."""
 
 import os
 import zlib

@@ -88,7 +88,8 @@ def _identities(table: pa.Table, field: Field) -> np.ndarray:
     except OSError as error:
         missing = [path for path in column.to_pylist() if path and not os.path.isfile(path)]
         raise InputError(
-            f"Column {field.name!r} names {len(missing):,} files that do not exist: {some(missing)}."
+            f"Column {field.name!r} names {len(missing):,} files that do not exist: "
+            f"{some(missing)}."
         ) from error
 
 
@@ -124,7 +125,9 @@ def _image_shape(column: pa.Array, field: Field) -> Shape:
     if len(readable) <= len(sample) / 2:
         names = [r for r, p in zip(sample, small, strict=True) if p is None and is_text(column)]
         raise InputError(f"Most images in {field.name!r} cannot be read. {some(names)}")
-    side = np.median([images.side_of(reference) for reference, _ in readable])
+    side = np.median(
+        [images.side_of(reference) for reference, _ in readable if reference is not None]
+    )
     is_grey = not any(np.ptp(pixels, axis=2).any() for _, pixels in readable)
     return Shape(field.name, field.kind, float(side), channels=1 if is_grey else 3)
 
@@ -145,7 +148,7 @@ def _leaks(table: pa.Table, field: Field, y: np.ndarray, boundaries: np.ndarray)
 def _fingerprint(dataset: Dataset, contents: np.ndarray) -> str:
     digest = hashlib.sha256(msgspec.json.encode(dataset.schema))
     for array in (contents, dataset.y, dataset.boundaries):
-        digest.update(np.ascontiguousarray(array))
+        digest.update(np.ascontiguousarray(array).data)
     for field in dataset.schema.used:
         if field.kind != "image":  # An image is known by its content, above, and not by its path.
             digest.update(dataset.table[field.name].chunk(0).buffers()[-1] or b"")

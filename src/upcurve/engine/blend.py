@@ -1,7 +1,7 @@
 """Choosing the model: which trials, with which weights."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -14,16 +14,18 @@ from upcurve.data.objectives import objective_of
 from upcurve.engine.chores import dataset_named
 from upcurve.engine.events import Blended
 from upcurve.engine.folder import held_out_path
+from upcurve.engine.folds import ENOUGH_VALIDATED
 from upcurve.engine.tasks import ChooseBlend, Workspace
 from upcurve.engine.weights import fit_weights
 from upcurve.model import decision
+from upcurve.model.candidate import Candidate
 from upcurve.model.manifest import Blend, Score
 
 Weights = dict[int, float]
 
 _MOST_LIVING, _MOST_RIVALS = 24, 8
 #: The share of the loss that a member must save: at all, and for each doubling of prediction time.
-_PRICE, _PRICE_OF_TIME = 2e-4, 0.01
+_PRICE, _PRICE_OF_TIME = 1e-4, 0.04
 #: Core-seconds a row, below which nobody minds how long predicting takes.
 _NEGLIGIBLE_COST = 1e-3
 _SOLVED_ROWS, _SOLVED_LOSS = 200, 0.01
@@ -38,6 +40,10 @@ def choose(task: ChooseBlend, workspace: Workspace, context: Context) -> Blended
 @lru_cache(maxsize=2 * _MOST_LIVING)
 def _held_out(folder: Path, trial: int) -> np.ndarray:
     return np.asfortranarray(load_file(held_out_path(folder, trial))["calibrated"])
+
+
+def _mean(losses: np.ndarray) -> float:
+    return float(np.nanmean(losses)) + 1e-12
 
 
 class Blender:
@@ -56,18 +62,23 @@ class Blender:
         best = self._best_of_each_candidate()
         weights = self._renewed(published.weights, best) if published else {}
         ratios = self._ratios(weights)
-        rivals = sorted(best.values(), key=ratios.__getitem__)[:_MOST_RIVALS]
+        eligible = [t for t in best.values() if not self._is_superseded(t, best.values(), ratios)]
+        weights = weights if set(weights) <= set(eligible) else {}
+        rivals = [trial for trial in eligible if self._may_challenge(trial, weights)]
+        rivals = sorted(rivals, key=ratios.__getitem__)[:_MOST_RIVALS]
         promising: set[int] = set()
         for pool in self._pools({*weights, *rivals}):
-            challenger = self._pruned(self._fitted(pool))
-            if not weights or self._advantage(challenger, weights) > 0:
+            challenger = self._pruned(self._fitted(pool, weights))
+            lead = self._lead(challenger, weights) if weights else math.inf
+            if lead > 0:
                 promising |= set(challenger)
-            if not weights or self._advantage(challenger, weights) > self._luck / 2:
+            if lead > self._luck / 2:
                 weights = challenger
         is_same = published is not None and set(weights) == set(published.weights)
         return Blended(
             blend=None if is_same else self._blend(weights),
             ratios=ratios,
+            explained=self._explained(weights),
             dropped=self._dropped(weights, best, ratios),
             promising=tuple(promising),
             is_solved=self._is_solved(weights),
@@ -91,34 +102,71 @@ class Blender:
     def _rows(self, *trials: Weights | Sequence[int]) -> int:
         return min(len(self._scores[trial]) for group in trials for trial in group)
 
-    def _advantage(self, one: Weights, other: Weights) -> float:
-        """How many standard errors `one` is ahead, less what its extra weights gain by fitting."""
+    def _explained(self, weights: Weights) -> float:
+        losses = self._losses(weights)
+        return max(0, 1 - _mean(losses) / _mean(self._losses({}, len(losses))))
+
+    def _advantage(self, one: Weights, other: Weights, fitted: int = 0) -> float:
+        """How many standard errors `one` is ahead, less what `fitted` weights gain by fitting."""
         rows = self._rows(one, other)
-        gains = self._losses(other, rows) - self._losses(one, rows)
+        losses = self._losses(one, rows)
+        gains = self._losses(other, rows) - losses
         gains = gains[~np.isnan(gains)]
-        typical = np.nanmean(self._losses(one, rows))
-        optimism = max(0, len(one) - max(1, len(other))) * min(0.5, typical) / len(gains)
+        optimism = fitted * min(0.5, _mean(losses)) / len(gains)
         return float((gains.mean() - optimism) / (gains.std() / math.sqrt(len(gains)) + 1e-9))
 
-    def _best_of_each_candidate(self) -> dict[object, int]:
+    def _lead(self, challenger: Weights, holder: Weights) -> float:
+        """The advantage, with credit for having been tested on more rows and for being quicker."""
+        evidence = math.log2(self._rows(challenger) / self._rows(holder))
+        fitted = len(challenger) if evidence < -0.5 else max(0, len(challenger) - len(holder))
+        lead = self._advantage(challenger, holder, fitted) + np.clip(0.7 * evidence, -1, 1.5)
+        return float(lead + 0.5 * math.log2(self._cost(holder) / self._cost(challenger)))
+
+    def _best_of_each_candidate(self) -> dict[Candidate, int]:
         """More data or training replaces an earlier trial unless it is clearly worse."""
-        best: dict[object, int] = {}
+        best: dict[Candidate, int] = {}
         for number, trial in self._trials.items():
             earlier = best.get(trial.candidate)
             if earlier is None or self._advantage({earlier: 1}, {number: 1}) < 2:
                 best[trial.candidate] = number
         return best
 
-    def _renewed(self, weights: Weights, best: dict[object, int]) -> Weights:
-        successors = [best[self._trials[trial].candidate] for trial in weights]
-        return weights if successors == list(weights) else self._fitted(successors)
+    def _is_superseded(self, number: int, others: Iterable[int], ratios: dict[int, float]) -> bool:
+        """Whether a better trial sees the same sources and far more rows.
+
+        A trial on few rows trains on rows that the other holds out. That looks like knowledge of
+        its own, but the other has it too once it is refitted or bagged.
+        """
+        trial = self._trials[number]
+        return any(
+            ratios[other.number] < ratios[number]
+            and other.rows > 1.5 * trial.rows
+            and other.candidate.sources() >= trial.candidate.sources()
+            for other in map(self._trials.__getitem__, others)
+        )
+
+    def _may_challenge(self, number: int, holder: Weights) -> bool:
+        """A few held-out rows are enough to show that a new source helps, but not a new setting."""
+        trial = self._trials[number]
+        is_tested = not holder or trial.validated >= 0.7 * min(self._rows(holder), ENOUGH_VALIDATED)
+        members = (self._trials[member] for member in holder)
+        return is_tested or not any(
+            member.candidate.sources() >= trial.candidate.sources() and member.rows >= trial.rows
+            for member in members
+        )
+
+    def _renewed(self, weights: Weights, best: dict[Candidate, int]) -> Weights:
+        successors = {best[self._trials[trial].candidate]: w for trial, w in weights.items()}
+        if successors == weights:
+            return weights
+        return self._pruned(self._fitted(list(successors), successors))
 
     def _ratios(self, weights: Weights) -> dict[int, float]:
         singles = {trial: self._losses({trial: 1}) for trial in self._trials}
 
         def ratio(trial: int, reference: int) -> float:
             rows = self._rows([trial, reference])
-            own, other = (np.nanmean(singles[t][:rows]) + 1e-6 for t in (trial, reference))
+            own, other = (_mean(singles[t][:rows]) + 1e-6 for t in (trial, reference))
             return float(own / other)
 
         reference = max(weights, key=weights.__getitem__, default=next(iter(singles)))
@@ -135,31 +183,30 @@ class Blender:
         ]
         return [[t for t in sorted(trials) if len(self._scores[t]) >= rows] for rows in levels]
 
-    def _fitted(self, trials: Sequence[int]) -> Weights:
+    def _fitted(self, trials: Sequence[int], before: Weights) -> Weights:
+        """Few rows cannot move the weights far from midway between equal and `before`."""
         rows, guess = self._rows(trials), self._objective.guess()
         known = ~np.any([np.isnan(self._scores[trial][:rows, 0]) for trial in trials], axis=0)
         kept = slice(None) if known.all() else known
         terms = [self._scores[trial][:rows][kept] - guess for trial in trials]
-        start = np.full(len(trials), 1 / len(trials))
+        start = np.array([1 / len(trials) + before.get(trial, 0) for trial in trials])
+        pull = 10 * min(1, *(_mean(self._losses({trial: 1}, rows)) for trial in trials)) + 1e-6
         y = self._y[:rows][kept]
-        pull = 10 * min(1, float(np.mean(self._objective.losses(terms[0] + guess, y))))
-        weights = fit_weights(self._objective, terms, y, start, base=guess, pull=pull + 1e-6)
+        weights = fit_weights(self._objective, terms, y, start / start.sum(), guess, pull=pull)
         return dict(zip(trials, weights.tolist(), strict=True))
 
     def _pruned(self, weights: Weights) -> Weights:
         """Drop the members that do not earn their place, the slightest first."""
         rows = self._rows(weights)
-        heaviest = max(weights, key=weights.__getitem__)
-        weights = {t: w for t, w in weights.items() if w > 0.02 or t == heaviest}
-        loss = np.nanmean(self._losses(weights, rows))
-        for trial in sorted(weights, key=weights.__getitem__):
+        loss = _mean(self._losses(weights, rows))
+        explained = self._explained(weights)
+        for trial in sorted(weights, key=weights.__getitem__)[:-1]:
             rest = {t: w for t, w in weights.items() if t != trial}
-            if not rest:
-                break
-            rest = {t: w * sum(weights.values()) / sum(rest.values()) for t, w in rest.items()}
+            factor = sum(weights.values()) / (sum(rest.values()) or 1)
+            rest = {t: w * factor for t, w in rest.items()}
             slowdown = math.log2(self._cost(weights) / self._cost(rest))
-            without = np.nanmean(self._losses(rest, rows))
-            if without < loss * (1 + _PRICE + _PRICE_OF_TIME * slowdown):
+            without = _mean(self._losses(rest, rows)) if weights[trial] else loss
+            if without <= loss * (1 + _PRICE + _PRICE_OF_TIME * explained**2 * slowdown):
                 weights, loss = rest, without
         return weights
 
@@ -167,7 +214,7 @@ class Blender:
         trials = [self._trials[trial] for trial in weights]
         views = {view for trial in trials for view in trial.candidate.views}
         seeing = sum(view.cost(self._dataset.profile) for view in views)
-        return _NEGLIGIBLE_COST + seeing + sum(trial.prediction_cost for trial in trials)
+        return max(_NEGLIGIBLE_COST, seeing + sum(trial.prediction_cost for trial in trials))
 
     def _blend(self, weights: Weights) -> Blend:
         target, scores = self._target, self._sum(weights, self._rows(weights))
@@ -185,7 +232,7 @@ class Blender:
         return Blend(weights, tuple(self._bias(weights).tolist()), cutoffs, score)
 
     def _dropped(
-        self, weights: Weights, best: dict[object, int], ratios: dict[int, float]
+        self, weights: Weights, best: dict[Candidate, int], ratios: dict[int, float]
     ) -> tuple[int, ...]:
         newest = {trial.candidate: number for number, trial in self._trials.items()}
         useful = sorted({*best.values(), *newest.values()}, key=ratios.__getitem__)
@@ -196,8 +243,8 @@ class Blender:
     def _is_solved(self, weights: Weights) -> bool:
         """Every held-out row is right, with next to no doubt."""
         losses = self._losses(weights)
-        guessing = np.nanmean(self._losses({}, len(losses)))
+        guessing = _mean(self._losses({}, len(losses)))
         limit = _SOLVED_LOSS if self._target.classes else _SOLVED_LOSS**4
         has_seen_all = all(self._trials[trial].rows == len(self._dataset.y) for trial in weights)
-        is_sure = np.nanmean(losses) < limit * guessing and np.nanmax(losses) < guessing / 2
+        is_sure = _mean(losses) < limit * guessing and np.nanmax(losses) < guessing / 2
         return bool(has_seen_all and len(losses) >= _SOLVED_ROWS and is_sure)

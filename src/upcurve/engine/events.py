@@ -69,6 +69,8 @@ class Blended(_Event, frozen=True):
     blend: Blend | None
     #: Each living trial's loss over the best one's, on the rows that both predicted.
     ratios: dict[int, float]
+    #: The share of the loss of guessing that the blend removes.
+    explained: float = 0.0
     #: Trials that are of no more use. Their files are deleted.
     dropped: tuple[int, ...] = ()
     #: The living trials that would be in the blend if noise were no concern.

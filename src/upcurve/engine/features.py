@@ -17,7 +17,7 @@ from upcurve.views.specs import ViewSpec
 
 #: The most that one view's cache may take, in bytes and as a share of the free disk.
 _QUOTA, _DISK_SHARE = 8 << 30, 0.25
-_CHUNK_SECONDS = 0.15
+_CHUNK_SECONDS = 0.08
 
 
 class Features:
@@ -33,14 +33,16 @@ class Features:
         quota = min(_QUOTA, _DISK_SHARE * shutil.disk_usage(cache).free)
         within_quota = [max(len(c), int(quota / c.row_bytes)) for c in self._caches.values()]
         #: The most rows that this candidate can ever have.
-        self.most_rows = min([job.most_rows, *within_quota])
+        self.most_rows = max(
+            min([job.most_rows, *within_quota]), job.parent.rows if job.parent else 0
+        )
 
     def fill(self, allowance: Allowance, learning_cost: Callable[[int], float]) -> int:
         """Extract until one more row would leave too little time to learn, and return how many."""
         profile = self._dataset.profile
         uncached_cost = sum(spec.cost(profile) for spec in self._specs if spec not in self._caches)
         least = max(min(self._job.least_rows, self.most_rows), int(self._dataset.boundaries[2]))
-        step = 4 * allowance.threads
+        step, extended = 4 * allowance.threads, 0
         while True:
             affordable = bisect_right(
                 range(1, self.most_rows + 1),
@@ -50,10 +52,11 @@ class Features:
             wanted = max(least, affordable)
             done = min(map(len, self._caches.values()), default=wanted)
             if done >= wanted:
-                return wanted
+                return max(wanted, extended)
             start = time.monotonic()
+            extended = min(done + step, wanted)
             for cache in self._caches.values():
-                cache.extend(self._dataset.table, min(done + step, wanted))
+                cache.extend(self._dataset.table, extended)
             if time.monotonic() - start < _CHUNK_SECONDS:
                 step = min(2 * step, 1024)
 

@@ -9,6 +9,8 @@ import numpy as np
 from upcurve.data.dataset import Dataset
 
 FOLDS = 5
+#: A trial takes more folds until it has this many held-out rows, if it has the time.
+ENOUGH_VALIDATED = 1500
 #: A fold has about this many scores at most, which keeps blending quick.
 _MOST_SCORES = 100_000
 

@@ -24,9 +24,8 @@ def lines_of(event: Event, history: History) -> Iterator[Line]:
         case Blended(blend=blend) if blend:
             leader, *others = history.members()
             more = f", and {len(others)} more" if others else ""
-            yield Line(
-                f"{event.at:6.1f} s  {describe_score(blend.score)}  {leader.candidate.describe()}{more}"
-            )
+            what = leader.candidate.describe() + more
+            yield Line(f"{event.at:6.1f} s  {describe_score(blend.score)}  {what}")
         case Failed():
             yield Line(f"Gave up on {event.candidate.describe()}: {event.cause}.", is_warning=True)
         case Noted():
@@ -52,7 +51,8 @@ def _describe_data(data: Read) -> Iterator[str]:
         "multilabel": f"any of {target.outputs:,} labels",
         "regression": "a number",
     }[target.task]
-    yield f"{data.profile.rows:,} examples. Task: {target.task}. {some(target.columns, 3)} is {task}."
+    labels = some(target.columns, 3)
+    yield f"{data.profile.rows:,} examples. Task: {target.task}, to predict {labels} as {task}."
     for kind in KINDS:
         if names := [field.name for field in data.schema.fields if field.kind == kind]:
             yield f"  {kind} ({len(names):,}): {some(names, 12)}"

@@ -12,20 +12,23 @@ from dataclasses import dataclass
 from upcurve.engine.events import Trial
 from upcurve.engine.folds import holdout_rows
 from upcurve.engine.history import History
+from upcurve.engine.outlook import Outlook
 from upcurve.engine.tasks import Convert, Download, Job, Task
 from upcurve.hardware import Hardware
 from upcurve.model.candidate import Candidate
-from upcurve.pretrained.catalogue import ENCODERS, GRAPH
+from upcurve.pretrained.catalogue import ENCODERS
 from upcurve.search.portfolio import Entry
 from upcurve.search.tuner import propose
+from upcurve.views.specs import Embedding
 
-#: Loss is assumed to fall as this power of the work, while a candidate can still use more.
-_LEARNING_CURVE = -0.3
-_WORST_HANDICAP = 24
 #: The tuner is due at this multiple of what its candidates have had.
-_TUNER_HANDICAP = 12
+_TUNER_HANDICAP = 24
+_TUNED_PARENTS = 8
+#: In multiples of one fold's fit. A network goes on from its weights; the others start again.
+_LEAST_CONTINUATION = {"holdout": 0.3, "bag": 2, "refit": 3}
+_FIRST_MODEL_WORK = 0.4
 _CONVERSION_SECONDS = 15
-_MOST_CORES_A_JOB = 16
+_MOST_CORES_A_JOB, _MOST_JOBS_A_GPU = 16, 2
 
 
 @dataclass(frozen=True)
@@ -72,29 +75,16 @@ class _Scheduler:
         self.free = self.hardware.cores - sum(situation.running.values())
         self.seconds_left = situation.deadline - situation.now
         self.work_left = self.seconds_left * self.hardware.cores
-        ratios = self.history.standings.ratios
-        self.latest = {c: t for c, t in self.history.latest().items() if t.number in ratios}
-        projected = {
-            c: ratios[t.number] * self._growth(t) ** _LEARNING_CURVE for c, t in self.latest.items()
-        }
-        best = min(projected.values(), default=1)
-        #: Each candidate's expected final loss, over the lowest.
-        self.outlook = {
-            candidate: (loss + 1e-9) / (best + 1e-9) for candidate, loss in projected.items()
-        }
-        self.members = self.history.members()
-        promising = (self.history.living.get(n) for n in self.history.standings.promising)
-        self.useful = {trial.candidate for trial in (*self.members, *promising) if trial}
+        self.outlook = Outlook(self.history, self.work_left)
+        self.loaded = {type(candidate.learner) for candidate in self.history.spent}
 
     def decide(self) -> Task | Widen | None:
         if self.seconds_left <= 0:
             return None
-        if fetch := self._fetch():
+        if (fetch := self._fetch()) or self.free <= 0:
             return fetch
-        if self.free <= 0:
-            return None
-        # A candidate that has proved itself takes the cores. First trials run side by side.
-        if widen := self._widen([job for job in self.jobs if job.parent]):
+        # The leader takes every core that it can use. Other jobs run side by side.
+        if widen := self._widen([job for job in self.jobs if job.candidate == self.outlook.leader]):
             return widen
         options = [*self._openings(), *self._continuations(), *self._tuning()]
         for option in sorted(options, key=lambda option: option.due):
@@ -102,10 +92,22 @@ class _Scheduler:
                 return job
         return self._widen(self.jobs)
 
-    def _growth(self, trial: Trial) -> float:
-        """How many times its work so far a candidate could still use and get."""
-        spent = self.history.spent[trial.candidate] + 1e-3
-        return min(1 / max(trial.progress, 1e-6), 1 + 0.7 * max(0, self.work_left) / spent)
+    def _openings(self) -> Iterator[_Option]:
+        queued = sum(min(self.history.spent.get(candidate, 0), 2) for candidate in self.entries)
+        generous = min(self.work_left / 1.5, max(8, 2 * sum(self.history.spent.values())))
+        for entry, cost in self._untried():
+            candidate = entry.candidate
+            if self._missing(candidate):
+                continue
+            queued += cost + candidate.learner.import_cost
+            reluctance = max(
+                0.3, (4 * (cost + candidate.learner.import_cost) / self.work_left) ** 2
+            )
+            # One that can stop short gets a glimpse, unless all of its rows are cheap enough.
+            is_dear = self._cost(candidate, self._most_rows(candidate)) > generous / 2
+            work = cost if is_dear and candidate.scales_with_cores(self.profile) else generous
+            work = _FIRST_MODEL_WORK if entry.most_rows else work
+            yield _Option(queued * reluctance, candidate, work, self._least_rows(entry))
 
     def _untried(self) -> Iterator[tuple[Entry, float]]:
         """The entries that may be opened, each with the least work that would be of use."""
@@ -113,121 +115,98 @@ class _Scheduler:
             if entry.candidate in self.history.spent or entry.candidate in self.busy:
                 continue
             cost = self._cost(entry.candidate, self._least_rows(entry))
-            is_first = not self.history.spent and entry is self.situation.portfolio[0]
+            is_first = entry is self.situation.portfolio[0]
             if is_first or (self._fits(entry.candidate, cost) and self._has_earned(entry, cost)):
                 yield entry, cost
 
     def _has_earned(self, entry: Entry, cost: float) -> bool:
         if entry.after is None:
             return True
-        if (lower := self.latest.get(entry.after)) is None:
+        if (lower := self.outlook.latest.get(entry.after)) is None:
             return False
         has_had_its_turn = lower.progress >= 1 or self.history.spent[entry.after] > 1.5 * cost
-        return has_had_its_turn and (entry.after in self.useful or self.outlook[entry.after] < 1.3)
-
-    def _openings(self) -> Iterator[_Option]:
-        queued = sum(min(self.history.spent.get(c, 0), 2) for c in self.entries)
-        elapsed = sum(self.history.spent.values())
-        for entry, cost in self._untried():
-            if self._missing(entry.candidate):
-                continue
-            with_imports = cost + entry.candidate.learner.import_cost
-            queued += with_imports
-            reluctance = max(0.3, (4 * with_imports / self.work_left) ** 2)
-            # All its rows at once if that is cheap enough; otherwise a glimpse.
-            generous = min(self.work_left / 2.2, max(5, elapsed))
-            whole = self._cost(entry.candidate, self._most_rows(entry.candidate))
-            if entry.most_rows:
-                work = min(0.4, generous)
-            else:
-                work = generous if whole < generous or not self._scales(entry.candidate) else cost
-            yield _Option(queued * reluctance, entry.candidate, work, self._least_rows(entry))
+        return has_had_its_turn and self.outlook.is_contender(entry.after, within=0.3)
 
     def _continuations(self) -> Iterator[_Option]:
-        widest = max((trial.validated for trial in self.members), default=0)
-        fresh = {self.history.living[number].candidate for number in self.history.fresh}
-        for candidate, trial in self.latest.items():
-            entry = self.entries.get(candidate)
-            if (
-                candidate in self.busy | fresh
-                or candidate in self.history.failed
-                or self._missing(candidate)
-            ):
-                continue
-            if entry and entry.most_rows and trial.rows < self.profile.rows:
+        widest = max((trial.validated for trial in self.outlook.latest.values()), default=0)
+        for candidate, trial in self.outlook.latest.items():
+            if candidate in self.busy or not self._can_build_on(candidate):
                 continue
             spent, validation = self.history.spent[candidate], candidate.learner.validation
-            handicap = min(self.outlook[candidate] ** 3, 4 if candidate in self.useful else 99)
-            handicap = 1 if self.outlook[candidate] == 1 else min(3 * handicap, _WORST_HANDICAP)
+            handicap = self.outlook.handicap(candidate)
             if trial.progress < 1:
-                # Networks go on from their weights. The others start again, so need more.
-                least = trial.fold_work * {"holdout": 0.3, "bag": 1.5, "refit": 3}[validation]
-                work = self._slice(max(3 * spent, 2 * least, 1), is_leader=handicap == 1)
+                least = trial.fold_work * _LEAST_CONTINUATION[validation]
+                work = self._slice(candidate, max(3 * spent, 2 * least, 1))
                 if work > least and self._fits(candidate, least):
                     yield _Option(2 * spent * handicap, candidate, work, trial.rows, trial)
+            # More folds make a bag better. For a refit they only add rows to blend on.
             elif trial.has_more_folds and (validation == "bag" or trial.validated < widest):
-                is_wanted = candidate in self.useful or (
-                    validation == "bag" and self.outlook[candidate] < 1.005
-                )
-                if is_wanted and self._fits(candidate, trial.fold_work):
+                is_wanted = self.outlook.is_contender(candidate, within=0.005)
+                if is_wanted and self._fits(candidate, trial.fold_work + 0.1):
                     work = 6 * trial.fold_work + 0.5
                     yield _Option(spent * min(handicap, 2), candidate, work, trial.rows, trial)
 
-    def _slice(self, wanted: float, is_leader: bool) -> float:
+    def _can_build_on(self, candidate: Candidate) -> bool:
+        entry = self.entries.get(candidate)
+        is_stopgap = entry and entry.most_rows and entry.most_rows < self.profile.rows
+        is_outdone = is_stopgap and len(self.outlook.latest) > 1
+        return not (is_outdone or candidate in self.history.failed or self._missing(candidate))
+
+    def _slice(self, candidate: Candidate, wanted: float) -> float:
         """The last slice is planned to end at the deadline, rather than leave a useless remnant."""
-        rivals_can_grow = any(
-            self.outlook[c] == 1 and t.progress < 1 for c, t in self.latest.items()
+        leader = self.outlook.leader
+        leader_can_grow = (
+            leader and leader != candidate and self.outlook.latest[leader].progress < 1
         )
-        if not is_leader and rivals_can_grow:
-            return min(wanted, self.work_left / 5)
+        rival_is_coming = any(
+            job.parent is None
+            and job.candidate in self.entries
+            and self._most_cores(job.candidate) > 1
+            for job in self.jobs
+        )
+        if leader_can_grow or rival_is_coming:
+            return min(wanted, self.work_left / 8)
         return self.work_left if wanted > 0.4 * self.work_left else wanted
 
     def _tuning(self) -> Iterator[_Option]:
-        def cost(trial: Trial) -> float:
-            return trial.fold_work * (2.5 if trial.candidate.learner.validation == "refit" else 1)
+        def cost(candidate: Candidate) -> float:
+            fits = 2.5 if candidate.learner.validation == "refit" else 1
+            return fits * self.outlook.latest[candidate].fold_work
 
-        affordable = [
-            c
-            for c, t in self.latest.items()
-            if self._fits(c, 1.5 * cost(t)) and not self._missing(c)
-        ]
-        ranked = sorted(affordable, key=lambda c: (c not in self.useful, self.outlook[c]))[:8]
+        def is_ready(candidate: Candidate) -> bool:
+            """Unless it is a network, more rows would do more for it than other settings."""
+            is_done = self.outlook.latest[candidate].progress >= 1
+            return is_done or candidate.learner.validation == "holdout"
+
+        ranked = (c for c in self.outlook.ranked() if self._can_build_on(c) and is_ready(c))
+        parents = [c for c in ranked if self._fits(c, 1.3 * cost(c))][:_TUNED_PARENTS]
         seed = self.history.settings.reading.seed * 1_000_003 + self.situation.next_number
-        if proposal := propose(ranked, self.history.spent.keys() | self.busy, seed):
+        if proposal := propose(parents, self.history.spent.keys() | self.busy, seed):
             child, parent = proposal
+            trial = self.outlook.latest[parent]
             tuned = sum(work for c, work in self.history.spent.items() if c not in self.entries)
-            trial = self.latest[parent]
-            is_cheap = trial.progress >= 1 and parent.learner.validation != "holdout"
-            work = max(3, 5 * cost(trial)) if is_cheap else cost(trial)
-            yield _Option(
-                _TUNER_HANDICAP * (tuned + cost(trial)) + 5,
-                child,
-                work,
-                min(trial.rows, 1000 if is_cheap else trial.rows),
-            )
+            tuned += sum(job.work / 4 for job in self.jobs if job.candidate not in self.entries)
+            # One that is still learning gets the time its parent had, so that they compare fairly.
+            work = max(3, 6 * cost(parent)) if trial.progress >= 1 else cost(parent)
+            yield _Option(_TUNER_HANDICAP * (tuned + cost(parent) + 1), child, work, trial.rows)
 
     def _fetch(self) -> Task | None:
         """Download beside training. Convert once there is a model, if time allows."""
-        underway = [task for task in self.situation.running if isinstance(task, Download | Convert)]
-        for entry, _ in self._untried():
-            for file in self._missing(entry.candidate):
-                encoder, _, name = file.partition("/")
-                if encoder in self.situation.unavailable:
-                    break
-                if (
-                    name != GRAPH
-                    or not {f"{encoder}/{f}" for f in ENCODERS[encoder].hub_files}
-                    <= self.situation.files
-                ):
-                    if not any(isinstance(task, Download) for task in underway):
-                        return Download(encoder, cores=0)
-                elif (
-                    self.members
-                    and self.free > 0
-                    and self.seconds_left > _CONVERSION_SECONDS
-                    and not any(isinstance(task, Convert) for task in underway)
-                ):
-                    return Convert(encoder)
+        underway = {type(task) for task in self.situation.running}
+        can_convert = (
+            self.history.blend and self.free > 0 and self.seconds_left > _CONVERSION_SECONDS
+        )
+        files = (file for entry, _ in self._untried() for file in self._missing(entry.candidate))
+        for encoder in dict.fromkeys(file.partition("/")[0] for file in files):
+            if encoder in self.situation.unavailable:
+                continue
+            if any(
+                f"{encoder}/{f}" not in self.situation.files for f in ENCODERS[encoder].hub_files
+            ):
+                if Download not in underway:
+                    return Download(encoder, cores=0)
+            elif can_convert and Convert not in underway:
+                return Convert(encoder)
         return None
 
     def _widen(self, jobs: Sequence[Job]) -> Widen | None:
@@ -242,40 +221,45 @@ class _Scheduler:
         if candidate.uses_torch and self.hardware.gpus:
             users = [job.gpu for job in self.jobs]
             gpu = min(range(self.hardware.gpus), key=users.count)
-            if users.count(gpu) >= 2:
+            if users.count(gpu) >= _MOST_JOBS_A_GPU:
                 return None
-        cores = min(
-            self._most_cores(candidate), self.free if option.parent else max(1, self.free // 2)
-        )
-        most_rows = self._most_rows(candidate)
+        if self._would_repeat_encoding(candidate):
+            return None
+        cores = self.free if option.parent else max(1, self.free // 2)
+        most_rows = max(self._most_rows(candidate), 2)
+        if option.parent and option.parent.progress >= 1:  # More folds, cut from the same rows.
+            most_rows = option.parent.rows
         return Job(
             self.situation.next_number,
             candidate,
             self.history.data.fingerprint,
             option.least_rows,
-            max(most_rows, option.least_rows),
+            most_rows,
             option.work,
             self.situation.deadline,
             option.parent,
             self.history.settings.reading.seed,
-            cores=cores,
+            cores=min(cores, self._most_cores(candidate)),
             gpu=gpu,
         )
 
-    def _scales(self, candidate: Candidate) -> bool:
-        return candidate.scales_with_cores(self.profile)
+    def _would_repeat_encoding(self, candidate: Candidate) -> bool:
+        """Two jobs that fill one cache at once would each encode the same rows."""
+        filling = {view for job in self.jobs for view in job.candidate.views}
+        trials = (t for t in self.outlook.latest.values() if t.rows == self.profile.rows)
+        filling -= {view for trial in trials for view in trial.candidate.views}
+        return any(isinstance(view, Embedding) and view in filling for view in candidate.views)
 
     def _most_cores(self, candidate: Candidate) -> int:
-        if not self._scales(candidate):
+        if not candidate.scales_with_cores(self.profile):
             return 1
         if candidate.uses_torch and self.hardware.gpus:  # The cores only decode.
-            return max(1, self.hardware.cores // (2 * self.hardware.gpus + 1))
+            return max(1, self.hardware.cores // (_MOST_JOBS_A_GPU * self.hardware.gpus + 1))
         return min(self.hardware.cores, _MOST_CORES_A_JOB)
 
     def _fits(self, candidate: Candidate, work: float) -> bool:
         """Whether it could finish, with a margin."""
-        is_loaded = any(type(c.learner) is type(candidate.learner) for c in self.history.spent)
-        loading = 0.05 if is_loaded else candidate.learner.import_cost
+        loading = 0.05 if type(candidate.learner) in self.loaded else candidate.learner.import_cost
         return 1.2 * work / self._most_cores(candidate) + loading < self.seconds_left
 
     def _missing(self, candidate: Candidate) -> list[str]:
@@ -292,8 +276,8 @@ class _Scheduler:
         return int(min(least, self.profile.rows))
 
     def _most_rows(self, candidate: Candidate) -> int:
-        """As many as there are, within the memory that its cores' share allows."""
+        """As many as there are, within the memory that its share of the cores allows."""
         share = 0.5 * self.hardware.memory * self._most_cores(candidate) / self.hardware.cores
-        per_row = candidate.learner.memory(candidate.size(self.profile, 1))
+        fitting = int(share / candidate.learner.memory(candidate.size(self.profile, 1)))
         entry = self.entries.get(candidate)
-        return int(min(self.profile.rows, share / per_row, (entry and entry.most_rows) or 1e18))
+        return min(self.profile.rows, fitting, (entry and entry.most_rows) or fitting)

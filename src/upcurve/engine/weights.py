@@ -31,9 +31,10 @@ def fit_weights(
     free: int = 0,
     pull: float = 1.0,
 ) -> np.ndarray:
-    """Newton's method, for `base` plus the weighted terms. Weights are not negative, but for the last `free` of them.
+    """Newton's method, for `base` plus the weighted terms.
 
-    They are drawn to `start` with the force of `pull` rows, which matters only when rows are few.
+    Weights are not negative, but for the last `free` of them. They are drawn to `start` with the
+    force of `pull` rows, which matters only when rows are few.
     """
     # With rows along the last axis, NumPy's sums over a few classes are many times faster.
     stack = np.array([term.T for term in terms], np.float32)

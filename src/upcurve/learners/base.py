@@ -21,11 +21,11 @@ Predictor = Callable[[Rows], np.ndarray]
 class Lesson:
     x: Rows
     y: np.ndarray
-    #: Held-out rows, for stopping early. A refit has none.
-    valid_x: Rows = None
-    valid_y: np.ndarray | None = None
+    #: Held-out rows, for stopping early or choosing a penalty. A refit has zero of them.
+    valid_x: Rows
+    valid_y: np.ndarray
     categorical: Sequence[int] = ()
-    #: An earlier fit to the same or fewer rows, for a learner that can go on from it.
+    #: An earlier fit: of the same holdout, to go on from; or of another fold, for its settings.
     earlier: "State | None" = None
     seed: int = 0
 

@@ -42,7 +42,7 @@ class _Net(nn.Module):
                 layers += _unit(width, width, pools=False)
             before = width
         self.body, self.head = nn.Sequential(*layers), head
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, x: Tensor) -> Tensor:
         if not self.training and self.augment.mirrors:

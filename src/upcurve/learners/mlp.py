@@ -20,8 +20,8 @@ class MlpLearner(NetworkLearner[Mlp]):
     def adapt(self, module: nn.Module, x: Tensor, y: Tensor) -> None:
         """Start the first layer's outputs at mean 0 and variance 1, whatever the inputs' scale."""
         first = next(layer for layer in module.children() if isinstance(layer, nn.Linear))
-        first.weight /= first(x).std(dim=0, correction=0).mean() + 1e-3
-        first.bias -= first(x).mean(dim=0)
+        first.weight.div_(first(x).std(dim=0, correction=0).mean() + 1e-3)
+        first.bias.sub_(first(x).mean(dim=0))
 
     def recipe(self, module: nn.Module, rows: int, device: torch.device) -> Recipe:
         batch = min(1024 if device.type == "cuda" else 256, max(32, rows // 32))

@@ -48,7 +48,9 @@ class NetworkLearner(Learner[Spec]):
         torch.manual_seed(lesson.seed)
         torch.set_num_threads(allowance.threads)
         device = device_of(self.context.gpu)
-        x, y = (torch.from_numpy(np.require(a, requirements="CW")) for a in (lesson.x, lesson.y))
+        x, y = (
+            torch.from_numpy(np.require(a, requirements=["C", "W"])) for a in (lesson.x, lesson.y)
+        )
         if lesson.earlier is not None and self.spec.validation == "holdout":
             module, seen = self._restore(lesson.earlier), int(lesson.earlier["seen"][0])
         else:
@@ -77,7 +79,7 @@ class NetworkLearner(Learner[Spec]):
         def predict(x: Rows) -> np.ndarray:
             torch.set_num_threads(self.context.cores.count)
             with torch.inference_mode():
-                batches = torch.from_numpy(np.require(x, requirements="CW")).split(batch)
+                batches = torch.from_numpy(np.require(x, requirements=["C", "W"])).split(batch)
                 return torch.cat([module(part.to(device)) for part in batches]).cpu().numpy()
 
         return predict

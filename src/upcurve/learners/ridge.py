@@ -1,5 +1,7 @@
 """Ridge regression on the labels themselves: the quickest learner, for any target and matrix."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from upcurve.allowance import Allowance
@@ -7,6 +9,8 @@ from upcurve.context import Rows, State
 from upcurve.learners.base import Fitted, Learner, Lesson, Predictor
 from upcurve.learners.specs import Ridge
 
+#: From a penalty to the weights.
+_Solver = Callable[[float], np.ndarray]
 _CHUNK = 4096
 _MOST_STEPS, _TOLERANCE = 40, 0.03
 
@@ -15,10 +19,6 @@ class RidgeLearner(Learner[Ridge]):
     def fit(self, lesson: Lesson, allowance: Allowance) -> Fitted:
         x, mean = lesson.x, lesson.y.mean(axis=0)
         y = lesson.y - mean
-        if self.target.task == "multilabel":
-            # Near the prior, a change in probability divided by its variance is one in the logit.
-            y /= np.sqrt(mean * (1 - mean) + 1e-4)
-            mean = np.zeros_like(mean)
         state: State = {}
         if isinstance(x, np.ndarray):
             if self.spec.random_features:
@@ -26,11 +26,33 @@ class RidgeLearner(Learner[Ridge]):
                 signs = np.random.default_rng(lesson.seed).integers(0, 2, shape, np.int8)
                 state["signs"] = 2 * signs - 1
                 state["shifts"] = np.linspace(-1, 1, shape[1], dtype=np.float32)
-            weights, centre = _solve_dense(x, y, state, self.spec.penalty)
+            solve, centre = _dense_solver(x, y, state)
+            if lesson.earlier:
+                penalty = float(lesson.earlier["penalty"][0])
+                weights = solve(penalty)
+            else:
+                valid = _expand(lesson.valid_x[:_CHUNK], state) - centre
+                penalty, weights = self._search(solve, valid, lesson.valid_y[:_CHUNK] - mean)
+            state["penalty"] = np.array([penalty])
         else:
             centre = np.asarray(x.mean(axis=0)).ravel()
             weights = _solve_sparse(x, y, self.spec.penalty, allowance)
+        if self.target.task == "multilabel":
+            # One calibration serves all labels, so bring rare and common ones to a like scale.
+            weights, mean = weights / np.sqrt(mean * (1 - mean) + 1e-4), np.zeros_like(mean)
         return Fitted(state | {"weights": weights, "bias": mean - centre @ weights})
+
+    def _search(self, solve: _Solver, x: np.ndarray, y: np.ndarray) -> tuple[float, np.ndarray]:
+        """Raise the penalty for as long as the held-out scores agree better with the labels."""
+        best = (-np.inf, self.spec.penalty, np.zeros(0))
+        for penalty in self.spec.penalty * 5.0 ** np.arange(5):
+            weights = solve(penalty)
+            scores = x @ weights
+            agreement = (scores * y).sum() / (np.linalg.norm(scores) + 1e-20)
+            if agreement <= best[0]:
+                break
+            best = (agreement, penalty, weights)
+        return best[1:]
 
     def predictor(self, state: State) -> Predictor:
         def predict(x: Rows) -> np.ndarray:
@@ -52,16 +74,15 @@ def _expand(x: Rows, state: State) -> Rows:
     return np.hstack([x, projections])
 
 
-def _solve_dense(
-    x: np.ndarray, y: np.ndarray, state: State, penalty: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The weights and the features' centre, through the smaller of the two Gram matrices."""
+def _dense_solver(x: np.ndarray, y: np.ndarray, state: State) -> tuple[_Solver, np.ndarray]:
+    """A solver that uses the smaller of the two Gram matrices, and the features' centre."""
     width = x.shape[1] + len(state.get("shifts", ()))
     if len(x) <= width:
         features = _expand(x, state)
         centre = features.mean(axis=0)
         features = features - centre
-        return features.T @ _solve(features @ features.T, y, penalty), centre
+        kernel = features @ features.T
+        return lambda penalty: features.T @ _solve(kernel, y, penalty), centre
     gram, products = np.zeros((width, width), np.float32), np.zeros((width, y.shape[1]), np.float32)
     centre = np.zeros(width, np.float32)
     for start in range(0, len(x), _CHUNK):
@@ -70,10 +91,11 @@ def _solve_dense(
         products += features.T @ y[start : start + _CHUNK]
         centre += features.sum(axis=0) / len(x)
     gram -= np.outer(len(x) * centre, centre)
-    return _solve(gram, products, penalty), centre
+    return lambda penalty: _solve(gram, products, penalty), centre
 
 
 def _solve(gram: np.ndarray, right: np.ndarray, penalty: float) -> np.ndarray:
+    gram = gram.copy()
     # The second term keeps the matrix positive definite in spite of float32's rounding.
     gram.flat[:: len(gram) + 1] += penalty + 1e-6 * np.trace(gram)
     if len(gram) < 600:  # Sooner done than SciPy is imported.

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from upcurve.learners.base import Learner
 
 
+Validation = Literal["refit", "bag", "holdout"]
+
+
 class Size(NamedTuple):
     rows: int
     #: Values in one example, not counting a sparse matrix's zeros.
@@ -31,9 +34,11 @@ class LearnerSpec(Struct, frozen=True, tag=True):
     implementation: ClassVar[str]
     #: How its rows are split. "refit": validate, then fit once more on all rows. "bag": average one
     #: model for each fold. "holdout": one fixed split, so that a network can go on training.
-    validation: ClassVar[Literal["refit", "bag", "holdout"]]
+    validation: ClassVar[Validation]
     #: Core-seconds to import its library.
     import_cost: ClassVar[float] = 0.2
+    #: Modules that training needs and predicting does not.
+    training_imports: ClassVar[tuple[str, ...]] = ()
 
     def open(self, target: Target, context: Context) -> "Learner":
         return resolve_name(f"upcurve.learners.{self.implementation}")(self, target, context)
@@ -62,6 +67,7 @@ class Ridge(LearnerSpec, frozen=True):
     implementation = "ridge:RidgeLearner"
     validation = "refit"
 
+    #: On a dense matrix this is the least, and the held-out rows may raise it.
     penalty: float = 0.5
     #: Random nonlinear features to add to a dense matrix. They stand in for a kernel.
     random_features: int = 0
@@ -71,17 +77,18 @@ class Ridge(LearnerSpec, frozen=True):
 
     def cost(self, size: Size) -> float:
         if size.is_sparse:
-            return size.rows * size.width * (6e-8 + 1.2e-8 * size.outputs)
+            return size.rows * size.width * (4e-8 + 4e-9 * size.outputs)
         width = size.width + self.random_features
         least = min(size.rows, width)
         flops = size.rows * (width * least + 2 * size.width * self.random_features) + least**3 / 2
-        return flops / 5e10 + 1e-8 * size.rows * width
+        return 0.01 + flops / 5e10 + 1e-8 * size.rows * width
 
 
 class Liblinear(LearnerSpec, frozen=True):
     implementation = "liblinear:LiblinearLearner"
     validation = "refit"
     import_cost = 0.8
+    training_imports = ("sklearn.svm",)
 
     loss: Literal["hinge", "logistic"] = "hinge"
     penalty: float = 1.0
@@ -91,11 +98,23 @@ class Liblinear(LearnerSpec, frozen=True):
 
     def cost(self, size: Size) -> float:
         return (
-            size.rows
-            * (size.width + 20)
-            * size.outputs
-            * (1.2e-8 if self.loss == "hinge" else 3e-8)
+            size.rows * (size.width + 20) * size.outputs * (9e-9 if self.loss == "hinge" else 2e-8)
         )
+
+
+class NaiveBayes(LearnerSpec, frozen=True):
+    """For counts, and not for regression."""
+
+    implementation = "bayes:NaiveBayesLearner"
+    validation = "refit"
+
+    smoothing: float = 0.02
+
+    def describe(self) -> str:
+        return "naive Bayes"
+
+    def cost(self, size: Size) -> float:
+        return size.rows * size.width * (4e-8 + 2e-9 * size.outputs)
 
 
 class Trees(LearnerSpec, frozen=True):
@@ -124,7 +143,7 @@ class Trees(LearnerSpec, frozen=True):
 
 
 class Network(LearnerSpec, frozen=True):
-    validation = "holdout"
+    validation: ClassVar[Validation] = "holdout"
     import_cost = 2.5
 
     def memory(self, size: Size) -> float:
@@ -157,7 +176,7 @@ class ConvNet(Network, frozen=True):
     widths: tuple[int, ...] = (16, 32, 64)
     #: The stem's stride. With 1, the first stage has four times the work and sees finer detail.
     stride: int = 2
-    rate: float = 0.1
+    rate: float = 0.2
     #: The largest random shift, and the side of an erased square, as shares of the image's side.
     shift: float = 0.06
     cutout: float = 0.0
@@ -200,4 +219,4 @@ class FineTune(Network, frozen=True):
         return (f"{self.encoder}/{WEIGHTS}",)
 
 
-AnyLearner = Ridge | Liblinear | Trees | Mlp | ConvNet | FineTune
+AnyLearner = Ridge | Liblinear | NaiveBayes | Trees | Mlp | ConvNet | FineTune

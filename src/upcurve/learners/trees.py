@@ -6,9 +6,9 @@ from upcurve.allowance import Allowance
 from upcurve.context import Rows, State
 from upcurve.learners.base import Fitted, Learner, Lesson, Predictor
 from upcurve.learners.specs import Trees
-from upcurve.startup import without_optional_imports
+from upcurve.startup import hiding
 
-with without_optional_imports():
+with hiding("pandas", "sklearn"):
     import lightgbm
 
 _MOST_ROUNDS = 10_000
@@ -16,11 +16,10 @@ _MOST_ROUNDS = 10_000
 
 class TreeLearner(Learner[Trees]):
     def fit(self, lesson: Lesson, allowance: Allowance) -> Fitted:
-        assert lesson.valid_y is not None
         settings = self._settings(lesson, allowance.threads)
         categorical = list(lesson.categorical) if self.spec.splits_categories else []
         train = lightgbm.Dataset(lesson.x, params=settings, categorical_feature=categorical)
-        valid = train.create_valid(lesson.valid_x)
+        valid = train.create_valid(lesson.valid_x, params=settings)
         labels, valid_labels = self._labels(lesson.y), self._labels(lesson.valid_y)
         state, progress = {}, []
         for index, (label, valid_label) in enumerate(zip(labels, valid_labels, strict=True)):

@@ -22,6 +22,10 @@ class Candidate(Struct, frozen=True, cache_hash=True):
         """The encoder files that predicting reads."""
         return (*(file for view in self.views for file in view.files()), *self.learner.files())
 
+    def sources(self) -> set[object]:
+        """What it knows an example by, whatever the settings and the learner."""
+        return {source for view in self.views for source in view.sources()}
+
     @property
     def uses_torch(self) -> bool:
         runtimes = [view.runtime for view in self.views if isinstance(view, Embedding)]

@@ -14,6 +14,11 @@ from upcurve.model.candidate import Candidate
 from upcurve.views.base import View, join
 
 
+def save_state(state: State, path: Path) -> None:
+    # Safetensors writes an array's memory as it lies, whatever its strides.
+    save_file({name: np.require(array, requirements="C") for name, array in state.items()}, path)
+
+
 @dataclass(frozen=True)
 class Fit:
     """What the views and the learner learnt from one set of training rows."""
@@ -50,9 +55,7 @@ class Member:
             arrays |= prefixed(fit.learner, f"fit{number}.learner.")
             for index, state in enumerate(fit.views):
                 arrays |= prefixed(state, f"fit{number}.view{index}.")
-        save_file(
-            {name: np.require(array, requirements="C") for name, array in arrays.items()}, path
-        )
+        save_state(arrays, path)
 
     @classmethod
     def load(cls, path: Path) -> "Member":

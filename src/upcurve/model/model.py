@@ -75,7 +75,7 @@ class Model:
         return [(weight / total, self._members[t].candidate.describe()) for t, weight in weights]
 
     def predict(self, X: Any, unreadable: Unreadable = "raise") -> np.ndarray:
-        """One answer for each example. With `unreadable="skip"`, None for a file that is damaged."""
+        """One answer for each example. With `unreadable="skip"`, None for a damaged file."""
         predictions = self.apply(open_data(X, "test"), unreadable)
         if not predictions.unreadable:
             return predictions.labels
@@ -113,7 +113,9 @@ class Model:
         step = min(8192, _CHUNK_VALUES // widest)
         scores = np.vstack([self._scores(table[i : i + step]) for i in range(0, len(table), step)])
         expected = decision.in_units(self._target, objective_of(self._target).expected(scores))
-        damaged = {int(row): row_name(table, row) for row in np.flatnonzero(np.isnan(scores[:, 0]))}
+        damaged = {
+            row: row_name(table, row) for row in np.flatnonzero(np.isnan(scores[:, 0])).tolist()
+        }
         if damaged and unreadable == "raise":
             raise InputError(
                 f"Cannot read {len(damaged):,} examples: {some(damaged.values())}. "

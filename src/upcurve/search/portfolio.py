@@ -5,7 +5,16 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from upcurve.data.schema import TABULAR, Kind, Profile, Shape
-from upcurve.learners.specs import AnyLearner, ConvNet, FineTune, Liblinear, Mlp, Ridge, Trees
+from upcurve.learners.specs import (
+    AnyLearner,
+    ConvNet,
+    FineTune,
+    Liblinear,
+    Mlp,
+    NaiveBayes,
+    Ridge,
+    Trees,
+)
 from upcurve.model.candidate import Candidate
 from upcurve.views.specs import AnyView, Embedding, NGrams, Pixels, Table, Thumbnail, Tokens
 
@@ -24,7 +33,7 @@ _TREES = (
     Trees(rate=0.07, leaf_rows=5, feature_share=0.7, random_splits=True),
     Trees(rate=0.03, leaves=20, leaf_rows=8, feature_share=0.25, row_share=0.9, penalty=1),
 )
-_KERNEL = Ridge(penalty=0.7, random_features=2048)
+_KERNEL = Ridge(penalty=0.4, random_features=2048)
 
 
 @dataclass(frozen=True)
@@ -87,11 +96,16 @@ def _margin_learner(profile: Profile) -> AnyLearner:
 def _text(profile: Profile, shape: Shape, means: Means) -> Iterator[Entry]:
     name, is_long = shape.name, shape.size > 400
     words, linear = NGrams(name), _margin_learner(profile)
-    characters = NGrams(name, "character", (4,) if is_long else (2, 3, 4), characters=2000)
+    characters = NGrams(
+        name,
+        "character",
+        (4,) if is_long else (2, 3) if shape.non_ascii > 0.5 else (2, 4),
+        characters=2000,
+    )
     first = _entry(NGrams(name, sizes=(1,) if is_long else (1, 2), characters=2000), Ridge(1), 300)
     yield replace(first, most_rows=3000)
     yield _entry(words if is_long or shape.non_ascii > 0.5 else characters, linear)
-    yield _entry(words, Ridge(1))
+    yield _entry(words, NaiveBayes() if profile.task == "class" else Ridge(1))
     if means.pretrained:
         small = "minilm" if shape.non_ascii < 0.005 else "minilm-multilingual"
         tokens, large = Tokens(name, small), Tokens(name, "mpnet", 256 if means.has_gpu else 128)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from upcurve.learners.specs import ConvNet, FineTune, Liblinear, Mlp, Ridge, Trees
+from upcurve.learners.specs import ConvNet, FineTune, Liblinear, Mlp, NaiveBayes, Ridge, Trees
 from upcurve.model.candidate import Candidate
 from upcurve.views.specs import NGrams
 
@@ -16,8 +16,9 @@ _DRAWS = 20
 
 #: A tuple is a range, explored by multiplying. A list is a set of choices.
 _SPACES: dict[type, dict[str, tuple[float, float] | list[Any]]] = {
-    Ridge: {"penalty": (0.01, 100), "random_features": [0, 1024, 2048, 4096]},
+    Ridge: {"penalty": (0.003, 30), "random_features": [0, 1024, 2048, 4096]},
     Liblinear: {"penalty": (0.02, 30), "loss": ["hinge", "logistic"]},
+    NaiveBayes: {"smoothing": (0.002, 1)},
     Trees: {
         "rate": (0.01, 0.15),
         "leaves": (3, 256),
@@ -37,7 +38,7 @@ _SPACES: dict[type, dict[str, tuple[float, float] | list[Any]]] = {
         "epochs": (4, 200),
     },
     ConvNet: {
-        "rate": (0.02, 0.3),
+        "rate": (0.05, 0.5),
         "shift": [0.0, 0.06, 0.12, 0.2],
         "cutout": [0.0, 0.25, 0.4],
         "stride": [1, 2],
@@ -45,8 +46,7 @@ _SPACES: dict[type, dict[str, tuple[float, float] | list[Any]]] = {
     },
     FineTune: {"rate": (0.1, 5), "epochs": (2, 30)},
     NGrams: {
-        "sizes": [(1,), (1, 2), (1, 2, 3), (2, 3), (3, 4), (2, 3, 4, 5)],
-        "characters": (500, 40_000),
+        "sizes": [(1,), (1, 2), (1, 2, 3), (2, 3), (3, 4), (3, 5), (2, 3, 4)],
     },
 }
 

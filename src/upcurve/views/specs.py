@@ -38,6 +38,10 @@ class ViewSpec(Struct, frozen=True, tag=True):
         """The encoder files that it reads."""
         return ()
 
+    def sources(self) -> set[object]:
+        """Views with equal sources show a learner much the same."""
+        return {(self.is_sparse, getattr(self, "column", None))}
+
 
 class Table(ViewSpec, frozen=True):
     implementation = "table:TableView"
@@ -74,7 +78,7 @@ class NGrams(ViewSpec, frozen=True):
     most_features: int = 1 << 18
 
     def describe(self) -> str:
-        return f"{self.unit} {'-'.join(map(str, dict.fromkeys((self.sizes[0], self.sizes[-1]))))}-grams"
+        return f"{self.unit} {'+'.join(map(str, self.sizes))}-grams"
 
     def cost(self, profile: Profile) -> float:
         return 4e-8 * self._length(profile) + 8e-8 * self.width(profile)
@@ -154,6 +158,9 @@ class Embedding(ViewSpec, frozen=True):
 
     def width(self, profile: Profile) -> float:
         return ENCODERS[self.encoder].width
+
+    def sources(self) -> set[object]:
+        return {(self.encoder, self.grid.column)}
 
     def files(self) -> tuple[str, ...]:
         own = (GRAPH,) if self.runtime == "onnx" else (CONFIG, WEIGHTS)

@@ -55,13 +55,13 @@ class TableView(View):
         places = (np.linspace(0, 1, 33) * (present - 1)).astype(int)
         state["quantiles"] = np.nan_to_num(np.take_along_axis(sample, places, axis=1))
         state["gaps"] = np.flatnonzero(has_gaps[state["numbers"]])
-        kept, whole = [], np.zeros(0)
+        kept, whole = [], 0
         for index, column in enumerate(keys):
             levels, counts = np.unique(column, return_counts=True)
             is_word = index < 3 * len(self._spec.categories) and index % 3 > 0
-            whole = whole if is_word else counts
+            whole = whole if is_word else len(levels)
             # A word that merges no categories repeats the category's own feature.
-            if len(levels) > 1 and not (is_word and len(levels) == len(whole)):
+            if len(levels) > 1 and not (is_word and len(levels) == whole):
                 kept.append(index)
                 ranks = np.argsort(np.argsort(-counts, kind="stable"))
                 common = min(_MOST_CODES, int((counts >= min(10, 1 + len(column) // 200)).sum()))

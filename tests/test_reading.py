@@ -1,0 +1,150 @@
+import gzip
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from helpers import people, prepared, sentences
+
+from upcurve import InputError
+from upcurve.data.columns import canonical
+from upcurve.data.dates import date_format, to_seconds
+from upcurve.data.numbers import to_numbers
+
+FRAME = people(120)
+CLEAN = FRAME.to_csv(index=False)
+DATES = pd.to_datetime(FRAME.joined).dt
+
+
+def with_columns(**columns):
+    return FRAME.assign(**columns).to_csv(index=False)
+
+
+SPELLINGS = {
+    "tabs": FRAME.to_csv(index=False, sep="\t").encode(),
+    "decimal commas": FRAME.to_csv(index=False, sep=";", decimal=",").encode(),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "title": f"Customers\n\n{CLEAN}".encode(),
+    "padded title": f"Customers,,,,\n,,,,\n{CLEAN}".encode(),
+    "blank rows": CLEAN.replace("\n", "\n\n", 9).encode(),
+    "thousands": with_columns(income=FRAME.income.map("{:,.2f}".format)).encode(),
+    "currency": with_columns(income=FRAME.income.map("${:,.2f}".format)).encode(),
+    "day first": with_columns(joined=DATES.strftime("%d/%m/%Y")).encode(),
+    "month first": with_columns(joined=DATES.strftime("%m/%d/%y")).encode(),
+    "month names": with_columns(joined=DATES.strftime("%b %d, %Y")).encode(),
+}
+
+
+def assert_same_as_clean(data, **reading):
+    dataset, clean = prepared(data, **reading).dataset, prepared(FRAME).dataset
+    assert dataset.table.equals(clean.table)
+    assert dataset.schema.target.classes == ("no", "yes")
+    assert np.array_equal(dataset.y, clean.y)
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_a_file_reads_the_same_however_it_was_saved(tmp_path, spelling):
+    (tmp_path / "data.csv").write_bytes(SPELLINGS[spelling])
+    assert_same_as_clean(tmp_path / "data.csv")
+
+
+def test_other_containers_read_the_same(tmp_path):
+    (tmp_path / "data.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
+    typed = FRAME.assign(joined=pd.to_datetime(FRAME.joined), city=FRAME.city.astype("category"))
+    typed.to_parquet(tmp_path / "data.parquet")
+    for data in (tmp_path / "data.csv.gz", tmp_path / "data.parquet", typed, pl.from_pandas(FRAME)):
+        assert_same_as_clean(data)
+    assert_same_as_clean(FRAME.to_dict("records"))
+
+
+def test_kinds_are_inferred():
+    frame = FRAME.assign(
+        row=range(120),
+        code=[f"A{7 * n:05}" for n in range(120)],
+        note=sentences(120)[0],
+        empty=None,
+        year=range(1900, 2020),
+        weight=["?", "n/a", *map(str, np.linspace(50, 90, 118))],
+    )
+    assert {field.name: field.kind for field in prepared(frame).dataset.schema.fields} == {
+        "age": "number", "income": "number", "city": "category", "joined": "date", "row": "ignore",
+        "code": "ignore", "note": "text", "empty": "ignore", "year": "number", "weight": "number",
+    }  # fmt: skip
+
+
+def test_the_user_overrides_a_kind():
+    fields = prepared(FRAME, kinds={"age": "category", "city": "ignore"}).dataset.schema.fields
+    assert [field.kind for field in fields[:3]] == ["category", "number", "ignore"]
+
+
+@pytest.mark.parametrize(
+    ("texts", "decimal_comma", "numbers"),
+    [
+        (
+            ["1,234.5", " 7 ", "-.5", "1e3", "12%", "(3)", "−2"],
+            False,
+            [1234.5, 7, -0.5, 1000, 12, -3, -2],
+        ),
+        (["1.234,5", "0,25", "1 000"], True, [1234.5, 0.25, 1000]),
+        (["", "abc", "inf", "1,5", None], False, [np.nan] * 5),
+    ],
+)
+def test_numbers(texts, decimal_comma, numbers):
+    np.testing.assert_array_equal(to_numbers(pa.array(texts), decimal_comma), numbers)
+
+
+def test_times_keep_their_local_clock():
+    texts = ["2021-03-04T15:30:00.250+02:00", "4 March 2021 3:30 PM", "2021/03/04 15:30", "later"]
+    moment = pd.Timestamp("2021-03-04 15:30").timestamp()
+    np.testing.assert_array_equal(to_seconds(pa.array(texts), None), [moment] * 3 + [np.nan])
+
+
+def test_ambiguous_dates_are_refused():
+    with pytest.raises(InputError, match="'01/02/2024' could have the day or the month first"):
+        date_format("when", pa.array(["01/02/2024", "03/04/2024"]))
+
+
+def test_a_category_is_spelt_one_way():
+    spellings = [pa.array([3]), pa.array([3.0]), pa.array([" 3.0"])]
+    assert [canonical(column)[0].as_py() for column in spellings] == ["3"] * 3
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "is empty"),
+        (b"a,label\n", "has no rows"),
+        (b"a,lable\n1,x\n2,y\n", "no label column 'label'. The nearest: 'lable'"),
+        (b"a,label\n" + b"1,x\n" * 9, "Every row has the class 'x'"),
+        (b"label\n" + b"x\ny\n" * 9, "no column to learn from"),
+        (b"a,label\n" + b"1,x\n2,y\n" * 20 + b"3,x,extra\n", "differ|Expected 2 columns"),
+        (b"a,label\n" + b"1,x\n2,y\n" * 20 + b'3,"x\n4,y\n', "quote"),
+        (b"photo,label\n" + b"gone.jpg,x\nlost.jpg,y\n" * 3, "do not exist: .*gone.jpg"),
+        (bytes(range(256)) * 9, "not a text file"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_files_are_refused_with_the_cause(tmp_path, content, message):
+    (tmp_path / "data.csv").write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        prepared(tmp_path / "data.csv")
+
+
+def test_rows_without_a_label_are_left_out_and_named():
+    result = prepared(FRAME.assign(label=FRAME.label.mask(FRAME.index.isin([2, 5]))))
+    assert result.dataset.profile.rows == 118
+    assert result.notes == ["Left out 2 rows that have no label: 3, 6."]
+
+
+def test_a_leak_is_named():
+    [note] = prepared(FRAME.assign(outcome=FRAME.label.str.upper())).notes
+    assert note.startswith("'outcome' alone gives the label away")
+
+
+def test_the_fingerprint_follows_the_content():
+    changed = FRAME.assign(age=FRAME.age + 1)
+    assert prepared(FRAME).fingerprint == prepared(FRAME.copy()).fingerprint
+    assert prepared(FRAME).fingerprint != prepared(changed).fingerprint

@@ -25,8 +25,8 @@ def scores(strength, rows=ROWS):
 def choose(held_out, published=None, candidates=None, costs=None):
     trials = [
         Trial(
-            number, Candidate((Table(),), Ridge((candidates or {}).get(number, number))), None, ROWS,
-            len(array), False, 1, 0, 1, 1, (costs or {}).get(number, 0),
+            number, Candidate((Table(),), Ridge((candidates or {}).get(number, number))), None,
+            ROWS, len(array), False, 1, 0, 1, 1, (costs or {}).get(number, 0),
         )
         for number, array in held_out.items()
     ]  # fmt: skip

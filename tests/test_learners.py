@@ -80,7 +80,7 @@ class Classroom:
 def test_it_learns_and_survives_saving(view, learner, task, tmp_path, request):
     encoders = request.getfixturevalue("encoders") if learner.files() else None
     room = Classroom(view, learner, task, encoders)
-    fit, progress = room.fit(work=4 if isinstance(learner, ConvNet) else math.inf)
+    fit, progress = room.fit(work={ConvNet: 4, FineTune: 16}.get(type(learner), math.inf))
     scores, y, objective = room.scores(fit), room.dataset.y[:HELD_OUT], room.learner.objective
     assert scores.shape == y.shape
     assert 0 < progress <= 1

@@ -154,7 +154,7 @@ def test_offline_it_says_so_once_and_goes_on(tmp_path):
 def test_a_moved_run_predicts_with_nothing_else(encoders, tmp_path):
     # No test word occurs in training, so only the encoder can get them right.
     animals = "dog cat horse rabbit sheep goat mouse tiger lion wolf fox bear deer cow pig zebra"
-    foods = "bread soup rice cheese pasta cake salad pizza butter noodles yogurt sushi jam pie stew toast"
+    foods = "bread soup rice cheese pasta cake salad pizza butter noodles yogurt sushi jam pie"
     rows = [f"{word},animal" for word in animals.split()] + [
         f"{word},food" for word in foods.split()
     ]

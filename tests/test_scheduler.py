@@ -60,7 +60,7 @@ class Simulation:
         whole *= 15 if candidate.learner.validation == "holdout" else 1
         whole += step.most_rows * candidate.view_cost(profile)
         self.running[step] = step.cores
-        self.remaining[step] = max(0.05, min(step.work, whole))
+        self.remaining[step] = max(0.5, min(step.work, whole))
         self.progress[step] = min(1, (self.history.spent.get(candidate, 0) + step.work) / whole)
 
     def _finish_next(self, quality):
@@ -94,7 +94,8 @@ class Simulation:
         best = min(self.history.living.values(), key=lambda trial: trial.loss)
         ratios = {number: trial.loss / best.loss for number, trial in self.history.living.items()}
         blend = Blend({best.number: 1}, (), (), Score("", 0, 0, 0, True))
-        self.history.add(Blended(blend, ratios, explained=0.7))
+        tuned = [n for n in ratios if n > 40 and n != best.number]
+        self.history.add(Blended(blend, ratios, explained=0.7, dropped=tuple(tuned[:-10])))
 
 
 @pytest.mark.parametrize(

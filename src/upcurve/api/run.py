@@ -2,6 +2,7 @@
 
 import atexit
 import logging
+import math
 import os
 import threading
 from collections.abc import Callable
@@ -49,8 +50,15 @@ class Run:
 
         Ctrl-C stops the run, keeps its model and is raised again.
         """
+        end = (
+            math.inf
+            if seconds is None
+            else monotonic() + (parse_duration(seconds) if seconds else 0)
+        )
         try:
-            self._has_ended.wait(parse_duration(seconds) if seconds else seconds)  # type: ignore[arg-type]
+            # In short steps: Ctrl-C does not wake a wait if another thread receives the signal.
+            while not self.done and (left := end - monotonic()) > 0:
+                self._has_ended.wait(min(left, 0.1))
         except KeyboardInterrupt:
             self._halt()
             raise

@@ -20,6 +20,14 @@ def predict(arguments: Namespace) -> None:
     model, raw = load(arguments.run), open_data(arguments.data, "test")
     if out and out.exists() and (out.is_dir() or os.path.samefile(out, arguments.data)):
         raise InputError(f"--out {str(out)!r} is the data or a folder. Name a new file.")
+    run = arguments.run.resolve()
+    if (
+        out
+        and out.exists()
+        and out.suffix not in (".csv", ".parquet")
+        and run in out.resolve().parents
+    ):
+        raise InputError(f"--out {str(out)!r} is part of the run. Name a new file.")
     predictions = model.apply(raw, "skip")
     if damaged := predictions.unreadable:
         say(f"Left {len(damaged):,} predictions blank. Cannot read {some(damaged.values(), 20)}.")

@@ -72,9 +72,7 @@ def _typed(raw: Raw, name: str, field: Field) -> pa.Array:
 def _image_references(raw: Raw, column: pa.Array, field: Field) -> pa.Array:
     if is_tensor(column):
         pixels = column.to_numpy_ndarray()
-        return to_tensor(
-            images.to_bytes(pixels, *(field.pixel_range or images.pixel_range(pixels)))
-        )
+        return to_tensor(images.to_bytes(pixels, *images.pixel_range(pixels, field.pixel_range)))
     if is_text(column):
         base = os.path.abspath(raw.base)
         paths = column.to_pylist()

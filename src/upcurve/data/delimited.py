@@ -1,5 +1,6 @@
 """CSV and its relatives. Every cell stays text: kinds are inferred later, in one place."""
 
+import re
 import tempfile
 from pathlib import Path
 
@@ -13,7 +14,8 @@ from upcurve.errors import InputError
 
 _SNIFFED_BYTES = 1 << 16
 _MOST_TITLE_ROWS = 10
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1250", "cp1251", "gb18030", "cp932", "cp949"]
+_RAGGED = "The file is not a table: its rows differ in length, or a quote is never closed."
+_ENCODINGS = "utf-8 utf-8-sig utf-16 cp1252 cp1250 cp1251 gb18030 cp932 cp949".split()  # noqa: SIM905
 
 
 def read_delimited(path: Path) -> Raw:
@@ -29,6 +31,11 @@ def read_delimited(path: Path) -> Raw:
         ),
         csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
     )
+    # A sniffer that finds no consistent delimiter settles for one column, and the parser lets a
+    # quote that is never closed swallow the rest of the file.
+    is_unsplit = width == 1 and re.search("[,;\t]", cells[0][0].as_py()) and content[:1] != b'"'
+    if is_unsplit or ("\n" in cells[-1][-1].as_py() and not content.rstrip().endswith(b'"')):
+        raise InputError(_RAGGED)
     top = [[cell.strip() for cell in row.values()] for row in cells[:_MOST_TITLE_ROWS].to_pylist()]
     # A spreadsheet pads a title, and the blank row under it, to the width of the table.
     least = min(2, max(1, width - 1))
@@ -44,17 +51,17 @@ def read_delimited(path: Path) -> Raw:
 
 
 def _as_utf8(path: Path) -> bytes:
-    from charset_normalizer import from_bytes
+    import chardet
 
     with pa.input_stream(str(path)) as stream:
         content = stream.read()
     if not content.strip():
         raise InputError(f"{str(path)!r} is empty.")
-    # No limit on "mess": people's texts are full of it, and that does not change their encoding.
-    match = from_bytes(content, cp_isolation=_ENCODINGS, threshold=100).best()
-    if match is None or "\0" in str(match)[:1024]:
-        raise InputError(f"{str(path)!r} is not a text file in a known encoding: save it as UTF-8.")
-    return str(match).encode()
+    found = chardet.detect(content, max_bytes=len(content), include_encodings=_ENCODINGS)
+    try:
+        return content.decode(found["encoding"] or "utf-8").encode()
+    except UnicodeError as error:
+        raise InputError(f"{str(path)!r} is not a text file in one encoding: {error}.") from error
 
 
 def _sniff(content: bytes) -> tuple[str, int, int]:
@@ -74,9 +81,7 @@ def _sniff(content: bytes) -> tuple[str, int, int]:
         try:
             [(delimiter, skipped, width)] = database.execute(query, [str(sample)]).fetchall()
         except duckdb.Error as error:
-            raise InputError(
-                "The file is not a table: its rows differ in length, or a quote is never closed."
-            ) from error
+            raise InputError(_RAGGED) from error
     if skipped > _MOST_TITLE_ROWS:
         raise InputError(f"Line {skipped + 1} has a different number of cells from those above it.")
     return delimiter, skipped, width

@@ -52,12 +52,19 @@ def side_of(reference: str | bytes | np.ndarray) -> float:
     return math.sqrt(math.prod(reference.shape[:2]))
 
 
-def pixel_range(array: np.ndarray) -> tuple[float, float]:
-    """The values that stand for black and white in an array of pictures."""
+def pixel_range(array: np.ndarray, known: tuple[float, float] | None = None) -> tuple[float, float]:
+    """The values that stand for black and white in an array of pictures.
+
+    The range `known` from training holds, unless this array plainly follows another convention.
+    """
+    if known:
+        is_bytes, knew_bytes = array.dtype == np.uint8, known == (0, 255)
+        is_fractions = array.dtype.kind == "f" and np.nanmax(array) <= 1
+        return (0, 255) if is_bytes else (0, 1) if knew_bytes and is_fractions else known
     if array.dtype == np.uint8:
         return 0, 255
     low, high = float(np.nanmin(array)), float(np.nanmax(array))
-    usual = ((0, 1), (0, 16), (0, 255), (-1, 1))
+    usual = ((0, 1), (0, 255), (-1, 1))
     return next(((a, b) for a, b in usual if a <= low and high <= b), (low, high))
 
 

@@ -200,14 +200,18 @@ class Blender:
         rows = self._rows(weights)
         loss = _mean(self._losses(weights, rows))
         explained = self._explained(weights)
-        for trial in sorted(weights, key=weights.__getitem__)[:-1]:
+        for trial in sorted(weights, key=weights.__getitem__):
             rest = {t: w for t, w in weights.items() if t != trial}
+            if not rest or not weights[trial]:
+                weights = rest or weights
+                continue
+            # The others take over its weight, unless what it knew was independent of them.
             factor = sum(weights.values()) / (sum(rest.values()) or 1)
-            rest = {t: w * factor for t, w in rest.items()}
+            options = (rest, {t: w * factor for t, w in rest.items()})
+            losses = [_mean(self._losses(option, rows)) for option in options]
             slowdown = math.log2(self._cost(weights) / self._cost(rest))
-            without = _mean(self._losses(rest, rows)) if weights[trial] else loss
-            if without <= loss * (1 + _PRICE + _PRICE_OF_TIME * explained**2 * slowdown):
-                weights, loss = rest, without
+            if min(losses) <= loss * (1 + _PRICE + _PRICE_OF_TIME * explained**2 * slowdown):
+                weights, loss = options[np.argmin(losses)], min(losses)
         return weights
 
     def _cost(self, weights: Weights) -> float:
@@ -227,7 +231,7 @@ class Blender:
             return cutoffs, decision.score(target.metric, target, truth, expected, cutoffs)
 
         (cutoffs, value), (_, guessing) = judge(scores), judge(self._sum({}, len(scores)))
-        beats_guessing = self._advantage(weights, {}) > max(1.5, self._luck * 0.8)
+        beats_guessing = self._advantage(weights, {}, len(weights)) > self._luck
         score = Score(target.metric, value, guessing, len(truth), beats_guessing)
         return Blend(weights, tuple(self._bias(weights).tolist()), cutoffs, score)
 

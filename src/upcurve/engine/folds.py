@@ -4,9 +4,10 @@ Folds are consecutive blocks from the start of the visiting order, so every tria
 are for a prefix of the same rows, and any two trials can be compared row by row.
 """
 
-import numpy as np
+from typing import TYPE_CHECKING
 
-from upcurve.data.dataset import Dataset
+if TYPE_CHECKING:  # The supervisor imports this module, and must stay light.
+    from upcurve.data.dataset import Dataset
 
 FOLDS = 5
 #: A trial takes more folds until it has this many held-out rows, if it has the time.
@@ -20,12 +21,12 @@ def holdout_rows(total: int) -> float:
     return min(max(total / 8, min(total / 4, 100)), 2000)
 
 
-def plan_folds(dataset: Dataset, rows: int, is_holdout: bool) -> list[slice]:
+def plan_folds(dataset: "Dataset", rows: int, is_holdout: bool) -> list[slice]:
     """Blocks within the first `rows` rows, which must span two groups or more."""
     if is_holdout:
         edges = [holdout_rows(len(dataset.y))]
     else:
-        size = min(rows / FOLDS, np.clip(_MOST_SCORES / dataset.y.shape[1], 2500, 20_000))
+        size = min(rows / FOLDS, max(_MOST_SCORES / dataset.y.shape[1], 2500), 20_000)
         edges = [round(size * fold) for fold in range(1, FOLDS + 1)]
     stops = sorted({min(rows, dataset.boundary(max(1, edge))) for edge in edges})
     if stops[0] == rows:  # The last group is most of the data.

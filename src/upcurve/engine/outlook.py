@@ -28,8 +28,9 @@ class Outlook:
 
         finals = {candidate: log_final_loss(trial) for candidate, trial in self.latest.items()}
         self.leader = min(finals, key=finals.__getitem__, default=None)
+        lowest = min(finals.values(), default=0)
         #: The log of each candidate's expected final loss over the leader's.
-        self.gaps = {candidate: final - min(finals.values()) for candidate, final in finals.items()}
+        self.gaps = {candidate: final - lowest for candidate, final in finals.items()}
 
     def handicap(self, candidate: Candidate) -> float:
         """1 for the leader. For others, it grows with the work that they would need to catch up."""

@@ -122,6 +122,8 @@ class Trees(LearnerSpec, frozen=True):
     validation = "bag"
 
     rate: float = 0.1
+    #: Rounds times the rate, where too few rows are held out to stop early on.
+    length: float = 8.0
     leaves: int = 31
     #: The fewest rows in a leaf, where the data is large enough for it.
     leaf_rows: int = 20

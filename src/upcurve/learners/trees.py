@@ -1,5 +1,7 @@
 """Gradient-boosted trees, by LightGBM."""
 
+import math
+
 import numpy as np
 
 from upcurve.allowance import Allowance
@@ -12,6 +14,8 @@ with hiding("pandas", "sklearn"):
     import lightgbm
 
 _MOST_ROUNDS = 10_000
+#: Stopping on fewer rows fits their noise, and makes trees look better than they are.
+_LEAST_ROWS_TO_STOP_ON = 150
 
 
 class TreeLearner(Learner[Trees]):
@@ -27,7 +31,7 @@ class TreeLearner(Learner[Trees]):
             valid.set_label(valid_label)
             booster = lightgbm.Booster(settings, train).add_valid(valid, "valid")
             share = 0.9 / (len(labels) - index)
-            rounds, done = self._boost(booster, allowance.part(share))
+            rounds, done = self._boost(booster, len(valid_label), allowance.part(share))
             text = booster.model_to_string(num_iteration=rounds)
             state[f"booster{index}"] = np.frombuffer(text.encode(), np.uint8)
             progress.append(done)
@@ -46,23 +50,27 @@ class TreeLearner(Learner[Trees]):
 
         return predict
 
-    def _boost(self, booster: lightgbm.Booster, allowance: Allowance) -> tuple[int, float]:
-        """The best number of rounds, and the progress: 1 if the held-out loss stopped falling."""
+    def _boost(
+        self, booster: lightgbm.Booster, held_out: int, allowance: Allowance
+    ) -> tuple[int, float]:
+        """The number of rounds to keep, and the progress: 1 unless time cut it short."""
+        stops_early = held_out >= _LEAST_ROWS_TO_STOP_ON
+        most = _MOST_ROUNDS if stops_early else math.ceil(self.spec.length / self.spec.rate)
         patience, threads = max(10, int(2.5 / self.spec.rate)), booster.params["num_threads"]
-        best_loss, best_round = np.inf, 1
-        for round_ in range(1, _MOST_ROUNDS):
+        best_loss, best_round = math.inf, 1
+        for round_ in range(1, most + 1):
             if allowance.threads != threads:
                 threads = allowance.threads
                 booster.reset_parameter({"num_threads": threads})
             booster.update()
-            if (loss := booster.eval_valid()[0][2]) < best_loss * (1 - 1e-5):
+            loss = booster.eval_valid()[0][2] if stops_early else 1 / round_
+            if loss < best_loss * (1 - 1e-5):
                 best_loss, best_round = loss, round_
-            if round_ - best_round >= patience:
+            is_late, stale = allowance.left() < 0, round_ - best_round
+            if stale >= (patience / 2 if is_late else patience):
                 break
-            if allowance.left() < 0 and round_ - best_round < patience / 2:
+            if is_late:
                 return best_round, min(0.7, round_ * self.spec.rate / 20)
-            if allowance.left() < 0:
-                break
         return best_round, 1.0
 
     def _labels(self, y: np.ndarray) -> list[np.ndarray]:

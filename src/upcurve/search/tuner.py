@@ -12,7 +12,7 @@ from upcurve.model.candidate import Candidate
 from upcurve.views.specs import NGrams
 
 Spec = TypeVar("Spec", bound=Struct)
-_DRAWS = 20
+_MOST_STEPS = 100
 
 #: A tuple is a range, explored by multiplying. A list is a set of choices.
 _SPACES: dict[type, dict[str, tuple[float, float] | list[Any]]] = {
@@ -21,6 +21,7 @@ _SPACES: dict[type, dict[str, tuple[float, float] | list[Any]]] = {
     NaiveBayes: {"smoothing": (0.002, 1)},
     Trees: {
         "rate": (0.01, 0.15),
+        "length": (2, 40),
         "leaves": (3, 256),
         "leaf_rows": (2, 200),
         "feature_share": (0.1, 1),
@@ -56,12 +57,14 @@ def propose(
 ) -> tuple[Candidate, Candidate] | None:
     """A new candidate and its parent. `ranked` is best first, and the best are varied most."""
     chance = random.Random(seed)
-    for _ in range(_DRAWS if ranked else 0):
-        [parent] = chance.choices(ranked, [1 / (rank + 1) for rank in range(len(ranked))])
-        learner = _vary(parent.learner, chance)
-        if isinstance(learner, Ridge) and any(view.is_sparse for view in parent.views):
+    if not ranked:
+        return None
+    [parent] = [child] = chance.choices(ranked, [1 / (rank + 1) for rank in range(len(ranked))])
+    for _ in range(_MOST_STEPS):  # Walk on from whatever has been tried.
+        learner = _vary(child.learner, chance)
+        if isinstance(learner, Ridge) and any(view.is_sparse for view in child.views):
             learner = replace(learner, random_features=0)
-        child = Candidate(tuple(_vary(view, chance) for view in parent.views), learner)
+        child = Candidate(tuple(_vary(view, chance) for view in child.views), learner)
         if child not in tried:
             return child, parent
     return None
@@ -78,5 +81,5 @@ def _vary(spec: Spec, chance: random.Random) -> Spec:
             old = getattr(spec, name)
             new = min(max(old * chance.lognormvariate(0, 0.7), space[0]), space[1])
             is_count = type(spec).__annotations__[name] is int
-            changes[name] = round(new) if is_count else float(f"{new:.2g}")
+            changes[name] = round(new) if is_count else float(f"{new:.3g}")
     return replace(spec, **changes)

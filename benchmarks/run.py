@@ -56,6 +56,12 @@ DATASETS = {
     "flowers": Dataset((10, 60)),
     "cifar10": Dataset((20, 120)),
     "mnist": Dataset((30,)),
+    "speech_commands": Dataset((10, 30)),
+    "fsdd": Dataset((30,)),
+    "ucf9": Dataset((15, 60)),
+    "arid6": Dataset((60,)),
+    "natops": Dataset((20,)),
+    "japanese_vowels": Dataset((20,), options=("--series", "series", "--order", "step")),
 }
 
 

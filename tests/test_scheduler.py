@@ -13,7 +13,8 @@ from upcurve.hardware import Hardware
 from upcurve.learners.specs import ConvNet
 from upcurve.model.manifest import Blend, Score
 from upcurve.pretrained.catalogue import ENCODERS, GRAPH
-from upcurve.search.portfolio import Means, portfolio
+from upcurve.search.entry import Means
+from upcurve.search.portfolio import portfolio
 
 TABLE = Profile(20_000, "class", 2, (Shape("a", "number"), Shape("b", "category", 9)))
 IMAGES = Profile(50_000, "class", 10, (Shape("a", "image", 32),))

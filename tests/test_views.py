@@ -18,7 +18,7 @@ VIEWS = [
     NGrams("text", "character", (2, 4)),
     Tokens("text", "minilm"),
     Pixels("0", 16),
-    Thumbnail("0", 8),
+    Thumbnail(Pixels("0", 8)),
     Embedding(Tokens("text", "minilm"), "minilm"),
     Embedding(Pixels("0", 64), "mobilenet"),
     Embedding(Pixels("0", 56), "dino-small"),

@@ -39,6 +39,9 @@ class _Estimator:
     label: str | Sequence[str] | None = None
     kinds: Mapping[str, Kind] | None = None
     group: str | None = None
+    #: In a long table, the columns that name each series and give the time of each row.
+    series: str | None = None
+    order: str | None = None
     seed: int = 0
     cpus: int | None = None
     gpus: int | None = None
@@ -113,6 +116,8 @@ class _Estimator:
             "metric": self.metric,
             "kinds": {str(name): kind for name, kind in (self.kinds or {}).items()},
             "group": self.group,
+            "series": self.series,
+            "order": self.order,
             "seed": int(self.seed),
         }
         try:

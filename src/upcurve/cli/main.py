@@ -71,6 +71,12 @@ def _parser() -> argparse.ArgumentParser:
         help=f"read a column as {', '.join(KINDS)}",
     )
     add("--group", metavar="COLUMN", help="keep rows with one value on one side of every split")
+    add("--series", metavar="COLUMN", help="in a long table, the column that names each series")
+    add(
+        "--order",
+        metavar="COLUMN",
+        help="with --series, the time of each row (default: file order)",
+    )
     add(
         "--no-pretrained", dest="pretrained", action="store_false", help="use no downloaded weights"
     )

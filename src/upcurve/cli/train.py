@@ -25,6 +25,8 @@ def fit(arguments: Namespace) -> None:
         metric=arguments.metric,
         kinds=dict(map(_parse_kind, arguments.kind)),
         group=arguments.group,
+        series=arguments.series,
+        order=arguments.order,
         seed=arguments.seed,
     )
     settings = Settings(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from upcurve.data.images import array_to_image
+from upcurve.data.media import LEAST_AUDIO_SAMPLES, pack
 from upcurve.data.raw import Raw, distinct_names, to_tensor
 from upcurve.errors import InputError
 
@@ -44,12 +44,16 @@ def _columns(data: Any, is_target: bool = False) -> tuple[list[Any] | None, list
         return _list_columns(data, is_target)
     if np.ndim(data) == 0:
         raise InputError(f"Expected a path, array, frame or list, not a {type(data).__name__}.")
+    if np.ndim(data) == 1 and is_target and getattr(data, "dtype", None) == object:  # noqa: E721
+        return _list_columns(list(data), is_target)
     if np.ndim(data) == 1:
         return None, [_column(data)]
     array = np.asarray(data)
-    if array.ndim == 2:
+    if array.ndim == 2 and not _is_sound(array):
         return None, [_column(values) for values in array.T]
-    return None, [_images(array)]
+    if array.ndim > 5 or array.dtype.kind not in "buif" or not array.size:
+        raise InputError(f"Cannot learn from an array of {array.dtype}, shaped {array.shape}.")
+    return None, [to_tensor(array.astype(np.uint8) * 255 if array.dtype == bool else array)]
 
 
 def _list_columns(rows: Any, is_target: bool) -> tuple[list[Any] | None, list[pa.Array]]:
@@ -61,11 +65,14 @@ def _list_columns(rows: Any, is_target: bool) -> tuple[list[Any] | None, list[pa
         if is_target:
             is_table = is_even and (len(rows[0]) == 1 or all(v in (0, 1) for r in rows for v in r))
         else:
-            is_table = np.ndim(rows[0]) == 1
-            if is_table and not is_even:
+            # Arrays of unequal length are sequences, but lists like that are a mistake.
+            if not is_even and np.ndim(rows[0]) == 1 and not isinstance(rows[0], np.ndarray):
                 raise InputError("The rows of X differ in length.")
+            rows = rows if np.ndim(rows[0]) == 1 else [np.asarray(row) for row in rows]
+            is_table = is_even and np.ndim(rows[0]) == 1 and not _is_sound(np.array(rows[:20]))
         if is_table:
             return None, [_column(list(values)) for values in zip(*rows, strict=True)]
+        rows = [list(row) for row in rows] if is_target else rows
     return None, [_column(rows)]
 
 
@@ -90,8 +97,8 @@ def _plain(value: Any) -> Any:
         return os.fspath(value)
     if isinstance(value, set | frozenset):
         return sorted(value, key=str)
-    if isinstance(value, np.ndarray) and value.ndim > 1:
-        value = array_to_image(value)
+    if isinstance(value, np.ndarray) and value.dtype.kind in "buif":
+        return pack(value)
     if hasattr(value, "getexif"):
         # Pictures of different sizes share a column as lossless files.
         file = io.BytesIO()
@@ -100,15 +107,10 @@ def _plain(value: Any) -> Any:
     return value
 
 
-def _images(array: np.ndarray) -> pa.Array:
-    if array.ndim == 3 and (array.dtype == np.uint8 or array.shape[1] == array.shape[2]):
-        array = array[..., None]
-    if array.ndim == 4 and array.shape[3] > 4 and array.shape[1] <= 4:
-        array = array.transpose(0, 2, 3, 1)
-    if array.ndim != 4 or array.shape[3] > 4 or array.dtype.kind not in "buif" or not array.size:
-        raise InputError(
-            f"An array of shape {array.shape} and type {array.dtype} holds neither a table nor "
-            "images. Images are (N, height, width, channels), or (N, height, width) if square "
-            "or uint8."
-        )
-    return to_tensor(array.astype(np.uint8) * 255 if array.dtype == bool else array)
+def _is_sound(rows: np.ndarray) -> bool:
+    """Whether the rows of a matrix are waveforms: long, smooth and swinging about zero."""
+    if rows.shape[1] < LEAST_AUDIO_SAMPLES or rows.dtype.kind not in "if":
+        return False
+    sample = rows[:20].astype(np.float32)
+    power = np.mean(sample**2)
+    return bool(np.mean(sample[:, 1:] * sample[:, :-1]) > 0.2 * power > 5 * sample.mean() ** 2)

@@ -1,21 +1,20 @@
 """Reading columns by a schema: the same code in training and in prediction."""
 
-import os
 from collections.abc import Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from upcurve.data import images
+from upcurve.data import media_columns
 from upcurve.data.dates import to_seconds
 from upcurve.data.numbers import to_numbers
-from upcurve.data.raw import Raw, is_tensor, is_text, to_tensor
-from upcurve.data.schema import Field
+from upcurve.data.raw import Raw
+from upcurve.data.schema import MEDIA, Field
 from upcurve.errors import InputError, some
 
 
 def typed_table(raw: Raw, fields: Sequence[Field]) -> pa.Table:
-    """The columns in use: numbers and dates as floats, and the rest as text or image references."""
+    """The columns in use: numbers and dates as floats, and the rest as text or media."""
     used = [field for field in fields if field.kind != "ignore"]
     names = _match(raw, fields, used)
     return pa.table({f.name: _typed(raw, name, f) for f, name in zip(used, names, strict=True)})
@@ -51,10 +50,10 @@ def _match(raw: Raw, fields: Sequence[Field], used: Sequence[Field]) -> list[str
 
 def _typed(raw: Raw, name: str, field: Field) -> pa.Array:
     column = raw.column(name)
-    if field.kind == "image":
-        return _image_references(raw, column, field)
-    if raw.files is not None or is_tensor(column):
-        raise InputError(f"The data holds images, and the model expects a {field.kind} column.")
+    if field.kind in MEDIA:
+        return media_columns.typed(raw, column, field)
+    if raw.files is not None or media_columns.holds_media(column):
+        raise InputError(f"The data holds media, and the model expects a {field.kind} column.")
     try:
         match field.kind:
             case "number":
@@ -67,18 +66,3 @@ def _typed(raw: Raw, name: str, field: Field) -> pa.Array:
                 return column.cast(pa.large_string()).fill_null("")
     except pa.ArrowException as error:
         raise InputError(f"Column {name!r} ({column.type}) is not a {field.kind}.") from error
-
-
-def _image_references(raw: Raw, column: pa.Array, field: Field) -> pa.Array:
-    if is_tensor(column):
-        pixels = column.to_numpy_ndarray()
-        return to_tensor(images.to_bytes(pixels, *images.pixel_range(pixels, field.pixel_range)))
-    if is_text(column):
-        base = os.path.abspath(raw.base)
-        paths = column.to_pylist()
-        if raw.files is None:
-            paths = [path and path.strip().replace("\\", "/") for path in paths]
-        return pa.array([os.path.join(base, p) if p else None for p in paths], pa.large_string())
-    if column.type in (pa.binary(), pa.large_binary(), pa.null()):
-        return column.cast(pa.large_binary())
-    raise InputError(f"Column {field.name!r} should hold images or their paths, not {column.type}.")

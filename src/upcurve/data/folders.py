@@ -1,12 +1,13 @@
-"""A folder of class folders, or a plain folder of images to predict."""
+"""A folder of class folders, or a plain folder of media files to predict."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 import pyarrow as pa
 
-from upcurve.data.images import IMAGE_SUFFIXES
+from upcurve.data.media import kind_of_file
 from upcurve.data.raw import Raw
 from upcurve.errors import InputError
 
@@ -19,12 +20,15 @@ _SPLITS = {
 def read_folder(root: Path, split: str) -> Raw:
     top = _split_folder(root, split)
     prefix = "" if top == root else f"{top.name}/"
-    files = sorted(_images_under(top, ""))
-    if not files:
-        raise InputError(f"There are no images in {str(top)!r}.")
+    kinds = {file: kind for file in _files_under(top, "") if (kind := kind_of_file(file))}
+    if not kinds:
+        raise InputError(f"There are no image, audio or video files in {str(top)!r}.")
+    # Beside the commonest kind, the others are clutter, such as an album's cover.
+    [(kind, _)] = Counter(kinds.values()).most_common(1)
+    files = sorted(file for file in kinds if kinds[file] == kind)
     classes = [file.partition("/")[0] if "/" in file else None for file in files]
     files = [prefix + file for file in files]
-    table = pa.table({"image": files, "label": pa.array(classes, pa.string())})
+    table = pa.table({kind: files, "label": pa.array(classes, pa.string())})
     return Raw(table, named=False, labels=("label",), base=root, files=files)
 
 
@@ -37,14 +41,14 @@ def _split_folder(root: Path, split: str) -> Path:
     return next(iter(train if split == "train" else test + train), root)
 
 
-def _images_under(folder: Path, prefix: str) -> Iterator[str]:
+def _files_under(folder: Path, prefix: str) -> Iterator[str]:
     with os.scandir(folder) as entries:
         for entry in entries:
             if _is_clutter(entry.name):
                 continue
             if entry.is_dir():
-                yield from _images_under(Path(entry.path), f"{prefix}{entry.name}/")
-            elif entry.name.lower().endswith(IMAGE_SUFFIXES):
+                yield from _files_under(Path(entry.path), f"{prefix}{entry.name}/")
+            else:
                 yield prefix + entry.name
 
 

@@ -1,55 +1,43 @@
 """Decoding an image, whatever its mode, to the pixels that a person would see."""
 
-import io
 import math
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow as pa
 
-from upcurve.data.raw import is_tensor
+from upcurve.data.media import Reference, as_file
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp",
-                  ".avif", ".ppm", ".pgm")  # fmt: skip
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM")
-
-#: A path, the bytes of a file, pixels, or nothing.
-Reference = str | bytes | np.ndarray | None
-
-
-def references(column: pa.Array) -> Sequence[Reference]:
-    return column.to_numpy_ndarray() if is_tensor(column) else column.to_pylist()
 
 
 def decode(reference: Reference, side: int, channels: int = 3) -> np.ndarray | None:
     """Pixels as (height, width, channels) uint8, squeezed to `side` square; None if unreadable."""
     from PIL import Image
 
-    if reference is None:
-        return None
-    if isinstance(reference, np.ndarray) and reference.shape == (side, side, channels):
-        return reference
+    if isinstance(reference, np.ndarray):
+        reference = _channels_last(reference)
+        if reference.shape == (side, side, channels) and reference.dtype == np.uint8:
+            return reference
     try:
         image = _visible(_open(reference, side)).convert("RGB" if channels == 3 else "L")
-    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError):
+    except (OSError, ValueError, SyntaxError, TypeError, EOFError, Image.DecompressionBombError):
         return None
     if image.size != (side, side):
         image = image.resize((side, side), Image.Resampling.BICUBIC, reducing_gap=3)
     return np.atleast_3d(np.asarray(image))
 
 
-def side_of(reference: str | bytes | np.ndarray) -> float:
+def side_of(reference: Reference) -> float:
     """The side of a square with as many pixels as a readable image."""
     from PIL import Image
 
     if isinstance(reference, str | bytes):
-        with Image.open(_source(reference), formats=_FORMATS) as image:
+        with Image.open(as_file(reference), formats=_FORMATS) as image:
             return math.sqrt(math.prod(image.size))
-    return math.sqrt(math.prod(reference.shape[:2]))
+    return math.sqrt(math.prod(_channels_last(reference).shape[:2]))
 
 
 def pixel_range(array: np.ndarray, known: tuple[float, float] | None = None) -> tuple[float, float]:
@@ -82,16 +70,17 @@ def array_to_image(array: np.ndarray) -> "Image":
     return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
 
 
-def _source(reference: str | bytes) -> str | io.BytesIO:
-    return io.BytesIO(reference) if isinstance(reference, bytes) else reference
+def _channels_last(array: np.ndarray) -> np.ndarray:
+    array = np.atleast_3d(array)
+    return array.transpose(1, 2, 0) if array.shape[2] > 4 >= array.shape[0] else array
 
 
-def _open(reference: str | bytes | np.ndarray, side: int) -> "Image":
+def _open(reference: Reference, side: int) -> "Image":
     from PIL import Image, ImageOps
 
     if isinstance(reference, np.ndarray):
         return array_to_image(reference)
-    with Image.open(_source(reference), formats=_FORMATS) as image:
+    with Image.open(as_file(reference), formats=_FORMATS) as image:
         image.draft(None, (side, side))  # A JPEG decodes much faster at a fraction of its size.
         ImageOps.exif_transpose(image, in_place=True)
         image.load()

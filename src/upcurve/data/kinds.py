@@ -1,15 +1,16 @@
 """Deciding what each column holds."""
 
 import re
+from collections import Counter
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from upcurve.data import images
+from upcurve.data import media, media_columns
 from upcurve.data.dates import date_format, is_date_type
 from upcurve.data.numbers import is_missing, to_numbers
-from upcurve.data.raw import Raw, is_tensor, is_text
+from upcurve.data.raw import Raw, is_text
 from upcurve.data.schema import Field, Kind
 from upcurve.errors import InputError
 
@@ -17,7 +18,6 @@ _SAMPLE = 2000
 #: With fewer rows, values are all different by chance.
 _LEAST_ROWS_FOR_AN_ID = 20
 _ID_NAME = re.compile(r"(^|[\W_])(?i:id|index|idx|key|row)($|[\W_])|[a-z]I[dD]$|^$|^Unnamed")
-_OTHER_MEDIA = (".wav", ".flac", ".ogg", ".mp3", ".m4a", ".mp4", ".avi", ".mov", ".webm", ".mkv")
 
 
 def infer_field(raw: Raw, name: str, kind: Kind | None, is_alone: bool) -> Field:
@@ -25,8 +25,8 @@ def infer_field(raw: Raw, name: str, kind: Kind | None, is_alone: bool) -> Field
     column = raw.column(name)
     if kind == "ignore":
         return Field(name, kind)
-    if is_tensor(column):
-        return Field(name, "image", pixel_range=images.pixel_range(column.to_numpy_ndarray()))
+    if media_columns.holds_media(column) and column.null_count < len(column):
+        return media_columns.describe(name, column, kind)
     if pa.types.is_nested(column.type):
         raise InputError(f"Column {name!r} holds lists or records. Use --kind {name}=ignore.")
     if not is_text(column):
@@ -43,8 +43,6 @@ def _typed_kind(name: str, column: pa.Array, is_alone: bool) -> Kind:
         return "ignore"
     if is_date_type(column):
         return "date"
-    if column.type in (pa.binary(), pa.large_binary()):
-        return "image"
     if pa.types.is_boolean(column.type) or pa.types.is_time(column.type):
         return "category"
     return "ignore" if not is_alone and _is_row_number(name, to_numbers(column)) else "number"
@@ -58,11 +56,11 @@ def _text_kind(raw: Raw, name: str, distinct: pa.Array, is_alone: bool) -> Kind:
         np.linspace(0, len(distinct) - 1, min(_SAMPLE, len(distinct)), dtype=int)
     )
     texts = [text.strip().lower() for text in pc.utf8_slice_codeunits(sample, 0, 1024).to_pylist()]
-    paths = [text for text in texts if "://" not in text]
-    if sum(path.endswith(images.IMAGE_SUFFIXES) for path in paths) > len(texts) / 2:
-        return "image"
-    if sum(path.endswith(_OTHER_MEDIA) for path in paths) > len(texts) / 2:
-        raise InputError(f"Column {name!r} names audio or video files, which are not supported.")
+    [(files, count)] = Counter(media.kind_of_file(t) for t in texts if "://" not in t).most_common(
+        1
+    ) or [(None, 0)]
+    if files and count > len(texts) / 2:
+        return files
     words = np.mean([_word_count(text[:200]) for text in texts])
     if words < 5 and np.isnan(to_numbers(sample, raw.decimal_comma)).mean() < 0.5:
         numbers = to_numbers(column, raw.decimal_comma)

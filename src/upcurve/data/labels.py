@@ -18,9 +18,13 @@ MOST_CLASSES = 10_000
 _YES, _NO = ("1", "true", "yes", "y"), ("0", "false", "no", "n", "-1")
 
 
+def label_names(raw: Raw, reading: Reading) -> tuple[str, ...]:
+    return reading.labels or raw.labels or ("label",)
+
+
 def infer_target(raw: Raw, reading: Reading) -> Target:
     """Everything about the target but its statistics, which `with_statistics` adds."""
-    names = reading.labels or raw.labels or ("label",)
+    names = label_names(raw, reading)
     column, *others = [raw.column(name, "label column") for name in names]
     if is_tensor(column):
         raise InputError("The labels must have one or two dimensions.")
@@ -132,7 +136,7 @@ def _is_given(column: pa.Array) -> np.ndarray:
 def _classes(column: pa.Array, from_file: bool) -> tuple[Label, ...]:
     distinct = pc.unique(column.filter(_is_given(column)))
     if len(distinct) == 0:
-        raise InputError("No row has a label. Images belong in one folder for each class.")
+        raise InputError("No row has a label. Files belong in one folder for each class.")
     if len(distinct) > MOST_CLASSES or (len(distinct) > 100 and len(distinct) > 0.9 * len(column)):
         raise InputError(
             f"The label has {len(distinct):,} different values in {len(column):,} rows: too many "

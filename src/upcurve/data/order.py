@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from upcurve.data.raw import is_tensor
-from upcurve.data.schema import Kind, Task
+from upcurve.data.schema import MEDIA, Kind, Task
 
 #: With fewer different rows than this, equal rows are the population repeating itself, not copies.
 _LEAST_DISTINCT = 50
@@ -19,7 +19,7 @@ def identities(column: pa.Array, kind: Kind) -> np.ndarray:
     """An integer for each row, equal where the content is equal."""
     if is_tensor(column):
         return np.array([zlib.crc32(image) for image in column.to_numpy_ndarray()], np.uint64)
-    if kind == "image" and column.type == pa.large_string():
+    if kind in MEDIA and column.type == pa.large_string():
         return np.array([_file_identity(path) for path in column.to_pylist()], np.uint64)
     return column.dictionary_encode(null_encoding="encode").indices.to_numpy().astype(np.uint64)
 
@@ -50,7 +50,7 @@ def visiting_order(groups: np.ndarray, y: np.ndarray, task: Task, seed: int) -> 
     """Shuffle the groups, spreading each stratum evenly from first to last."""
     random = np.random.default_rng(seed % 2**32)
     _, first_rows = np.unique(groups, return_index=True)
-    strata = _strata(y, task)[first_rows]
+    strata = strata_of(y, task)[first_rows]
     by_stratum = np.lexsort((random.random(len(strata)), strata))
     sizes = np.bincount(strata)
     ranks = np.empty(len(strata))
@@ -59,7 +59,7 @@ def visiting_order(groups: np.ndarray, y: np.ndarray, task: Task, seed: int) -> 
     return np.argsort(places[groups], kind="stable")
 
 
-def _strata(y: np.ndarray, task: Task) -> np.ndarray:
+def strata_of(y: np.ndarray, task: Task) -> np.ndarray:
     if task == "regression":
         return np.searchsorted(np.quantile(y, np.linspace(0.1, 0.9, 9)), y[:, 0])
     return (y / (y.sum(axis=0) + 1)).argmax(axis=1)  # A row's rarest label.

@@ -9,16 +9,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from upcurve.data import images, labels, order
+from upcurve.data import labels, order
 from upcurve.data.columns import canonical, typed_table
 from upcurve.data.dataset import Dataset
 from upcurve.data.kinds import infer_field
-from upcurve.data.raw import Raw, is_text
-from upcurve.data.schema import TABULAR, Field, Profile, Reading, Schema, Shape, Target
+from upcurve.data.longform import collapse, infer_long_form
+from upcurve.data.raw import Raw
+from upcurve.data.schema import MEDIA, TABULAR, Field, Profile, Reading, Schema, Target
+from upcurve.data.shapes import measure
 from upcurve.errors import InputError, some
 
 LEAST_ROWS = 4
-_PROBED_IMAGES = 24
 _PROBED_ROWS = 2000
 
 
@@ -30,10 +31,19 @@ class Prepared:
     notes: list[str]
 
 
-def prepare(raw: Raw, reading: Reading) -> Prepared:
+def prepare(raw: Raw, reading: Reading, threads: int = 1) -> Prepared:
+    for name in reading.kinds:
+        raw.column(name)
+    notes, long_form = [], None
+    if reading.series is not None:
+        long_form = infer_long_form(raw, reading, labels.label_names(raw, reading))
+        raw = collapse(raw, long_form)
+        if long_form.unused:
+            notes.append(f"Left out {some(long_form.unused)}: a series' channels must be numbers.")
+    elif reading.order is not None:
+        raise InputError("--order needs --series, to say which rows belong together.")
     target = labels.infer_target(raw, reading)
     y, labelled = labels.encode(raw, target)
-    notes = []
     if not labelled.all():
         rows = np.flatnonzero(~labelled)
         which = (raw.files[row] if raw.files else int(row) + 1 for row in rows)
@@ -44,15 +54,22 @@ def prepare(raw: Raw, reading: Reading) -> Prepared:
     target = labels.with_statistics(target, y)
     y = ((y - target.centre) / target.scale).astype(np.float32, copy=False)
 
-    schema = Schema(_fields(raw, reading, target), target)
+    schema = Schema(_fields(raw, reading, target), target, long_form)
     table = typed_table(raw, schema.fields)
     contents = order.row_identities(_identities(table, field) for field in schema.used)
-    groups = _groups(raw, reading, contents)
+    given = _given_groups(raw, reading)
+    if given is None and (videos := [f.name for f in schema.used if f.kind == "video"]):
+        from upcurve.data.scenes import find_scenes
+
+        given = find_scenes(table[videos[0]], order.strata_of(y, target.task), threads)
+    groups = order.find_groups(contents, given)
+    if groups.max() == 0:
+        raise InputError("All rows are in one group, so none can be held out for validation.")
     visit = order.visiting_order(groups, y, target.task, reading.seed)
     table, y = table.take(visit).combine_chunks(), y[visit]
     boundaries = np.r_[0, np.flatnonzero(np.diff(groups[visit])) + 1, len(y)]
 
-    shapes = tuple(_shape(table[field.name].chunk(0), field) for field in schema.used)
+    shapes = tuple(measure(table[field.name].chunk(0), field) for field in schema.used)
     if leaks := [
         f.name for f in schema.used if f.kind in TABULAR and _leaks(table, f, y, boundaries)
     ]:
@@ -67,8 +84,6 @@ def prepare(raw: Raw, reading: Reading) -> Prepared:
 
 
 def _fields(raw: Raw, reading: Reading, target: Target) -> tuple[Field, ...]:
-    for name in reading.kinds:
-        raw.column(name)
     kinds = dict(reading.kinds)
     if reading.group is not None:
         kinds.setdefault(reading.group, "ignore")
@@ -93,43 +108,10 @@ def _identities(table: pa.Table, field: Field) -> np.ndarray:
         ) from error
 
 
-def _groups(raw: Raw, reading: Reading, contents: np.ndarray) -> np.ndarray:
-    given = None
-    if reading.group is not None:
-        given = order.identities(canonical(raw.column(reading.group, "group column")), "category")
-    groups = order.find_groups(contents, given)
-    if groups.max() == 0:
-        raise InputError("All rows are in one group, so none can be held out for validation.")
-    return groups
-
-
-def _shape(column: pa.Array, field: Field) -> Shape:
-    if field.kind == "category":
-        return Shape(field.name, field.kind, pc.count_distinct(column).as_py())
-    if field.kind == "text":
-        sample = column[:_PROBED_ROWS]
-        start = pc.utf8_slice_codeunits(sample, 0, 200).to_pylist()[:200]
-        letters = [letter for letter in "".join(start) if letter.isalpha()]
-        non_ascii = sum(not letter.isascii() for letter in letters) / max(1, len(letters))
-        size = np.minimum(pc.utf8_length(sample).to_numpy(), 10_000).mean()
-        return Shape(field.name, field.kind, float(size), non_ascii)
-    if field.kind == "image":
-        return _image_shape(column, field)
-    return Shape(field.name, field.kind)
-
-
-def _image_shape(column: pa.Array, field: Field) -> Shape:
-    sample = images.references(column.drop_null()[:_PROBED_IMAGES])
-    small = [images.decode(reference, 16) for reference in sample]
-    readable = [(r, pixels) for r, pixels in zip(sample, small, strict=True) if pixels is not None]
-    if len(readable) <= len(sample) / 2:
-        names = [r for r, p in zip(sample, small, strict=True) if p is None and is_text(column)]
-        raise InputError(f"Most images in {field.name!r} cannot be read. {some(names)}")
-    side = np.median(
-        [images.side_of(reference) for reference, _ in readable if reference is not None]
-    )
-    is_grey = not any(np.ptp(pixels, axis=2).any() for _, pixels in readable)
-    return Shape(field.name, field.kind, float(side), channels=1 if is_grey else 3)
+def _given_groups(raw: Raw, reading: Reading) -> np.ndarray | None:
+    if reading.group is None:
+        return None
+    return order.identities(canonical(raw.column(reading.group, "group column")), "category")
 
 
 def _leaks(table: pa.Table, field: Field, y: np.ndarray, boundaries: np.ndarray) -> bool:
@@ -150,6 +132,6 @@ def _fingerprint(dataset: Dataset, contents: np.ndarray) -> str:
     for array in (contents, dataset.y, dataset.boundaries):
         digest.update(np.ascontiguousarray(array).data)
     for field in dataset.schema.used:
-        if field.kind != "image":  # An image is known by its content, above, and not by its path.
+        if field.kind not in MEDIA:  # A file is known by its content, above, and not by its path.
             digest.update(dataset.table[field.name].chunk(0).buffers()[-1] or b"")
     return digest.hexdigest()[:32]

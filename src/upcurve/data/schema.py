@@ -4,12 +4,13 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
-Kind = Literal["number", "category", "date", "text", "image", "ignore"]
+Kind = Literal["number", "category", "date", "text", "image", "audio", "video", "series", "ignore"]
 Task = Literal["class", "multilabel", "regression"]
 Label = bool | int | float | str
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 TABULAR: tuple[Kind, ...] = ("number", "category", "date")
+MEDIA: tuple[Kind, ...] = ("image", "audio", "video", "series")
 
 _LABEL_METRICS = ("balanced_accuracy", "auc", "nauc", "log_loss")
 #: The metrics of each task. The first is its default.
@@ -29,6 +30,18 @@ class Field(Struct, frozen=True, omit_defaults=True):
     date_format: str | None = None
     #: The values of black and white, for images given as an array.
     pixel_range: tuple[float, float] | None = None
+    #: The centre and the scale of each channel of a series.
+    units: tuple[tuple[float, float], ...] = ()
+
+
+class LongForm(Struct, frozen=True):
+    """How series lie in a table that has one row for each step."""
+
+    series: str
+    order: Field | None
+    channels: tuple[str, ...]
+    #: The other columns that change within a series.
+    unused: tuple[str, ...]
 
 
 class Target(Struct, frozen=True):
@@ -56,6 +69,7 @@ class Target(Struct, frozen=True):
 class Schema(Struct, frozen=True):
     fields: tuple[Field, ...]
     target: Target
+    long_form: LongForm | None = None
 
     @property
     def used(self) -> tuple[Field, ...]:
@@ -67,11 +81,13 @@ class Shape(Struct, frozen=True):
 
     name: str
     kind: Kind
-    #: Distinct values of a category, characters of a text, or the side of an image.
+    #: Distinct values of a category, characters of a text, the side of an image, seconds of audio,
+    #: pixels in all the frames of a video, or steps of a series.
     size: float = 1.0
     #: The share of a text's letters that are outside ASCII.
     non_ascii: float = 0.0
     channels: int = 3
+    is_uneven: bool = False
 
 
 class Profile(Struct, frozen=True):
@@ -96,4 +112,6 @@ class Reading(Struct, frozen=True):
     metric: str | None = None
     kinds: dict[str, Kind] = {}
     group: str | None = None
+    series: str | None = None
+    order: str | None = None
     seed: int = 0

@@ -11,7 +11,7 @@ import pyarrow as pa
 from upcurve.data.arrays import from_memory
 from upcurve.data.delimited import read_delimited
 from upcurve.data.folders import read_folder
-from upcurve.data.images import IMAGE_SUFFIXES
+from upcurve.data.media import kind_of_file
 from upcurve.data.raw import Raw
 from upcurve.errors import InputError, some
 
@@ -48,8 +48,8 @@ def _read(path: Path, split: Split) -> Raw:
     name = path.name.lower()
     if path.is_dir():
         return read_folder(path, split)
-    if name.endswith(IMAGE_SUFFIXES):
-        return Raw(pa.table({"image": [path.name]}), False, base=path.parent, files=[path.name])
+    if kind := kind_of_file(name):
+        return Raw(pa.table({kind: [path.name]}), False, base=path.parent, files=[path.name])
     if name.endswith(SAVED_SUFFIX):
         return Raw.load(path)
     if name.endswith(".npz"):
@@ -60,7 +60,7 @@ def _read(path: Path, split: Split) -> Raw:
         return Raw(parquet.ParquetFile(path).read(), base=path.parent)
     if name.endswith(_UNSUPPORTED):
         raise InputError(
-            f"Cannot read {path.name!r}: give a CSV, Parquet or .npz file, or a folder of images. "
+            f"Cannot read {path.name!r}: give a CSV, Parquet or .npz file, or a folder of media. "
             "Unpack an archive first."
         )
     return read_delimited(path)

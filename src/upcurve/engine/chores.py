@@ -15,7 +15,9 @@ def read(task: ReadData, workspace: Workspace, context: Context) -> Read:
     from upcurve.data.prepare import prepare
     from upcurve.data.sources import open_data
 
-    prepared = prepare(open_data(workspace.run / task.path, "train"), task.reading)
+    prepared = prepare(
+        open_data(workspace.run / task.path, "train"), task.reading, context.cores.count
+    )
     dataset = prepared.dataset
     dataset.save(_dataset_folder(workspace, prepared.fingerprint))
     return Read(dataset.schema, dataset.profile, prepared.fingerprint, tuple(prepared.notes))

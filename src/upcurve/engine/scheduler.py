@@ -17,9 +17,8 @@ from upcurve.engine.tasks import Convert, Download, Job, Task
 from upcurve.hardware import Hardware
 from upcurve.model.candidate import Candidate
 from upcurve.pretrained.catalogue import ENCODERS
-from upcurve.search.portfolio import Entry
+from upcurve.search.entry import Entry
 from upcurve.search.tuner import propose
-from upcurve.views.specs import Embedding
 
 #: The tuner is due at this multiple of what its candidates have had.
 _TUNER_HANDICAP = 24
@@ -248,7 +247,7 @@ class _Scheduler:
         filling = {view for job in self.jobs for view in job.candidate.views}
         trials = (t for t in self.outlook.latest.values() if t.rows == self.profile.rows)
         filling -= {view for trial in trials for view in trial.candidate.views}
-        return any(isinstance(view, Embedding) and view in filling for view in candidate.views)
+        return any(view.is_dear and view in filling for view in candidate.views)
 
     def _most_cores(self, candidate: Candidate) -> int:
         if not candidate.scales_with_cores(self.profile):

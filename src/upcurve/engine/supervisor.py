@@ -26,7 +26,8 @@ from upcurve.errors import InputError, NoModelError, UpcurveError, some
 from upcurve.hardware import Hardware
 from upcurve.model.manifest import FORMAT, MANIFEST, Manifest
 from upcurve.pretrained.store import store_folder, stored_files
-from upcurve.search.portfolio import Entry, Means, portfolio
+from upcurve.search.entry import Entry, Means
+from upcurve.search.portfolio import portfolio
 
 _POLL_SECONDS = 0.05
 #: Jobs aim to end this long before the time is up, and the last blend may run this long after.
@@ -99,7 +100,9 @@ class Supervisor:
     def _sit(self) -> None:
         if self._is_new:
             self._record(Started(self._settings))
-        self._submit(ReadData(self._settings.data, self._settings.reading))
+        self._submit(
+            ReadData(self._settings.data, self._settings.reading, cores=self._hardware.cores)
+        )
         while self._running and not self._stop_reason and not self._is_time_up():
             if outcome := self._executor.wait(_POLL_SECONDS):
                 del self._running[outcome.task]

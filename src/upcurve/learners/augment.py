@@ -1,4 +1,6 @@
-"""Random changes to a whole batch of (batch, height, width, channels) grids, on its own device."""
+"""Random changes to a whole batch of grids, on its own device. Channels are the last axis."""
+
+import math
 
 import torch
 from torch import Tensor, nn
@@ -6,7 +8,10 @@ from torch.nn import functional
 
 
 class Augment(nn.Module):
-    """Shifts, erases and, where that keeps the label, mirrors. Does nothing outside training."""
+    """Shifts, erases and, where that keeps the label, mirrors. Does nothing outside training.
+
+    Only the width of a picture or a frame is ever mirrored, and never time.
+    """
 
     mirrors: Tensor
 
@@ -17,8 +22,12 @@ class Augment(nn.Module):
 
     def adapt(self, x: Tensor, y: Tensor) -> None:
         """Mirror only if the classes' average pictures are symmetric: a cat's is, a 2's is not."""
-        small = functional.adaptive_avg_pool2d(x[:2000].permute(0, 3, 1, 2).float(), 8)
-        small, y = small - small.mean(dim=0), y[:2000] - y[:2000].mean(dim=0)
+        if x.ndim < 4:
+            return
+        x, y = x[:2000], y[:2000] - y[:2000].mean(dim=0)
+        planes = x.movedim(-1, 1).flatten(1, -3)
+        small = torch.cat([functional.adaptive_avg_pool2d(p.float(), 8) for p in planes.split(64)])
+        small -= small.mean(dim=0)
         # Products between two halves of the sample, in which the noise of each cancels.
         one, other = (torch.einsum("nk,nchw->kchw", y[i::2], small[i::2]) for i in (0, 1))
         lopsided = ((one - one.flip(3)) * (other - other.flip(3))).sum() / 4
@@ -27,17 +36,24 @@ class Augment(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if not self.training:
             return x
-        batch, height, width, _ = x.shape
-        rows, columns = (self._shifted(batch, side, x.device) for side in (height, width))
-        flipped = (torch.rand(batch, 1, device=x.device) < 0.5) & self.mirrors
-        columns = torch.where(flipped, width - 1 - columns, columns)
-        starts = torch.arange(batch, device=x.device)[:, None, None] * height
-        places = (starts + rows[:, :, None]) * width + columns[:, None, :]
-        x = x.flatten(0, 2).index_select(0, places.flatten()).view(x.shape)
+        batch, *sides, channels = x.shape
+        # Build each value's source, and whether it is erased, one axis at a time.
+        places = torch.arange(batch, device=x.device)[:, None]
+        erased = torch.ones_like(places, dtype=torch.bool)
+        for axis, side in enumerate(sides):
+            sources = self._shifted(batch, side, x.device)
+            if axis == len(sides) - 1:
+                flipped = (torch.rand(batch, 1, device=x.device) < 0.5) & self.mirrors
+                sources = torch.where(flipped, side - 1 - sources, sources)
+            places = (places[:, :, None] * side + sources[:, None]).flatten(1)
+            if self._cutout:
+                erased = (erased[:, :, None] & self._band(batch, side, x.device)[:, None]).flatten(
+                    1
+                )
+        moved = x.reshape(batch * math.prod(sides), channels).index_select(0, places.flatten())
         if self._cutout:
-            down, across = (self._band(batch, side, x.device) for side in (height, width))
-            x = x.masked_fill((down[:, :, None] & across[:, None, :])[..., None], 128)
-        return x
+            moved.masked_fill_(erased.view(-1, 1), 0 if x.is_floating_point() else 128)
+        return moved.view(x.shape)
 
     def _shifted(self, batch: int, side: int, device: torch.device) -> Tensor:
         most = round(self._shift * side)

@@ -1,10 +1,14 @@
-"""A small convolutional network trained from scratch, after Keller Jordan's CIFAR-10 recipe."""
+"""A small convolutional network trained from scratch, after Keller Jordan's CIFAR-10 recipe.
 
+It has as many dimensions as its grid: one for a sequence, two for a picture, three for video.
+"""
+
+import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from upcurve.learners.augment import Augment
 from upcurve.learners.network import NetworkLearner, Recipe
@@ -14,7 +18,7 @@ from upcurve.learners.specs import ConvNet
 
 class ConvNetLearner(NetworkLearner[ConvNet]):
     def build(self, shape: Sequence[int], is_new: bool) -> nn.Module:
-        return _Net(self.spec, shape[-1], self.head(self.spec.widths[-1]))
+        return _Net(self.spec, len(shape) - 1, shape[-1], self.head(self.spec.widths[-1]))
 
     def adapt(self, module: nn.Module, x: Tensor, y: Tensor) -> None:
         assert isinstance(module, _Net)
@@ -23,51 +27,64 @@ class ConvNetLearner(NetworkLearner[ConvNet]):
 
     def recipe(self, module: nn.Module, rows: int, device: torch.device) -> Recipe:
         trained = [p for p in module.parameters() if p.requires_grad]
-        filters = Muon([p for p in trained if p.ndim == 4], self.spec.rate)
-        rest = AdamW([p for p in trained if p.ndim < 4], self.spec.rate / 5)
+        filters = Muon([p for p in trained if p.ndim > 2], self.spec.rate)
+        rest = AdamW([p for p in trained if p.ndim <= 2], self.spec.rate / 5)
         batch = min(1024 if device.type == "cuda" else 128, max(32, rows // 32))
         return Recipe([filters, rest], batch, least_steps=600, label_smoothing=0.15)
 
 
 class _Net(nn.Module):
-    def __init__(self, spec: ConvNet, channels: int, head: nn.Linear) -> None:
+    def __init__(self, spec: ConvNet, axes: int, channels: int, head: nn.Linear) -> None:
         super().__init__()
         self.augment = Augment(spec.shift, spec.cutout)
-        self.stem = nn.Conv2d(channels, 8 * channels, 2, spec.stride).requires_grad_(False)
+        self.stem = _layer("Conv", axes)(channels, 2 * channels * 2**axes, 2, spec.stride)
+        self.stem.requires_grad_(False)
         layers: list[nn.Module] = []
         before = self.stem.out_channels
         for stage, width in enumerate(spec.widths):
-            layers += _unit(before, width, pools=stage > 0 or spec.stride == 1)
-            if stage > 0 or spec.stride == 1:
-                layers += _unit(width, width, pools=False)
+            is_full = stage > 0 or spec.stride == 1  # A strided stem stands in for the first pool.
+            layers += _unit(axes, before, width, pools=is_full)
+            layers += _unit(axes, width, width, pools=False) if is_full else []
             before = width
         self.body, self.head = nn.Sequential(*layers), head
-        self.to(memory_format=torch.channels_last)
+        if axes > 1:
+            self.to(memory_format=torch.channels_last if axes == 2 else torch.channels_last_3d)
 
     def forward(self, x: Tensor) -> Tensor:
         if not self.training and self.augment.mirrors:
-            return (self._scores(x) + self._scores(x.flip(2))) / 2
+            return (self._scores(x) + self._scores(x.flip(-2))) / 2
         return self._scores(self.augment(x))
 
     def _scores(self, x: Tensor) -> Tensor:
-        features = self.body(self.stem(x.permute(0, 3, 1, 2).float()).relu_())
-        return self.head(functional.max_pool2d(features, features.shape[2:]).flatten(1) / 3)
+        features = self.body(self.stem(x.movedim(-1, 1).float()).relu_())
+        return self.head(features.flatten(2).max(dim=2).values / 3)
 
 
-def _unit(before: int, width: int, pools: bool) -> list[nn.Module]:
-    convolution = nn.Conv2d(before, width, 3, padding=1, bias=False)
-    nn.init.dirac_(convolution.weight.data[:before])
-    norm = nn.BatchNorm2d(width, momentum=0.2)
+def _layer(name: str, axes: int) -> Any:
+    return getattr(nn, f"{name}{axes}d")
+
+
+def _unit(axes: int, before: int, width: int, pools: bool) -> list[nn.Module]:
+    kernel = ConvNet.kernel(axes)
+    convolution = _layer("Conv", axes)(before, width, kernel, padding=kernel // 2, bias=False)
+    if before <= width:
+        nn.init.dirac_(convolution.weight.data[:before])
+    norm = _layer("BatchNorm", axes)(width, momentum=0.2)
     norm.weight.requires_grad_(False)
-    return [convolution, *([nn.MaxPool2d(2, ceil_mode=True)] if pools else []), norm, nn.GELU()]
+    pool = [_layer("MaxPool", axes)(2, ceil_mode=True)] if pools else []
+    return [convolution, *pool, norm, nn.GELU()]
 
 
-def _whiten(stem: nn.Conv2d, sample: Tensor) -> None:
+def _whiten(stem: Any, sample: Tensor) -> None:
     """Make the stem's outputs the uncorrelated components of a patch, with both signs."""
-    patches = functional.unfold(sample.permute(0, 3, 1, 2).float(), 2).transpose(0, 1).flatten(1)
+    patches = sample.float()
+    for axis in range(1, sample.ndim - 1):
+        patches = patches.unfold(axis, 2, 1)
+    patches = patches.reshape(-1, math.prod(stem.weight.shape[1:])).T
     variances, directions = torch.linalg.eigh(torch.cov(patches))
-    filters = directions.T / (variances + 5e-4 * variances.mean() + 1e-6).sqrt()[:, None]
+    # A sequence's weakest components are mostly noise, and a picture's are its edges.
+    floor = (0.1 if sample.ndim == 3 else 5e-4) * variances.mean() + 1e-6
+    filters = directions.T / (variances.clamp(min=0) + floor).sqrt()[:, None]
     filters = torch.cat([filters, -filters])
-    assert stem.bias is not None
     stem.weight.copy_(filters.view(stem.weight.shape))
     stem.bias.copy_(-filters @ patches.mean(dim=1))

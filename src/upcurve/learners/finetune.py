@@ -23,7 +23,7 @@ class FineTuneLearner(NetworkLearner[FineTune]):
                 layer.requires_grad_(False)
         head = self.head(ENCODERS[self.spec.encoder].width)
         nn.init.zeros_(head.weight)  # No gradient disturbs the encoder until the head has learnt.
-        return _Tuned(Augment(shift=0.1) if len(shape) == 3 else nn.Identity(), backbone, head)
+        return _Tuned(Augment(shift=0.1) if len(shape) > 1 else nn.Identity(), backbone, head)
 
     def adapt(self, module: nn.Module, x: Tensor, y: Tensor) -> None:
         if isinstance(module.augment, Augment):

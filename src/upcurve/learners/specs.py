@@ -10,8 +10,7 @@ from msgspec import Struct
 
 from upcurve.context import Context
 from upcurve.data.schema import Target
-from upcurve.pretrained.catalogue import CONFIG, WEIGHTS
-from upcurve.views.specs import encoder_cost
+from upcurve.pretrained.catalogue import CONFIG, ENCODERS, WEIGHTS
 
 if TYPE_CHECKING:
     from upcurve.learners.base import Learner
@@ -28,6 +27,7 @@ class Size(NamedTuple):
     is_sparse: bool = False
     #: Of a grid.
     channels: int = 1
+    axes: int = 0
 
 
 class LearnerSpec(Struct, frozen=True, tag=True):
@@ -179,7 +179,7 @@ class ConvNet(Network, frozen=True):
     #: The stem's stride. With 1, the first stage has four times the work and sees finer detail.
     stride: int = 2
     rate: float = 0.2
-    #: The largest random shift, and the side of an erased square, as shares of the image's side.
+    #: The largest random shift, and the side of an erased block, as shares of each axis.
     shift: float = 0.06
     cutout: float = 0.0
     epochs: int = 30
@@ -188,15 +188,18 @@ class ConvNet(Network, frozen=True):
         return f"network {'/'.join(map(str, self.widths))}"
 
     def cost(self, size: Size) -> float:
-        places, channels, products = (
-            size.width / size.channels / self.stride**2,
-            8 * size.channels,
-            0.0,
-        )
+        taps, shrink = self.kernel(size.axes) ** size.axes, 2**size.axes
+        places = size.width / size.channels / self.stride**size.axes
+        channels, products = 2 * shrink * size.channels, 0.0
         for stage, width in enumerate(self.widths):
-            products += 9 * width * places * (channels + (width / 4 if stage else 0))
-            places, channels = places / (4 if stage else 1), width
+            is_full = stage > 0 or self.stride == 1
+            products += taps * width * places * (channels + is_full * width / shrink)
+            places, channels = places / (shrink if is_full else 1), width
         return 2 * size.rows * (5e-5 + products * 1.1e-10)
+
+    @staticmethod
+    def kernel(axes: int) -> int:
+        return 5 if axes == 1 else 3
 
 
 class FineTune(Network, frozen=True):
@@ -212,7 +215,7 @@ class FineTune(Network, frozen=True):
         return f"fine-tuned {self.encoder}"
 
     def cost(self, size: Size) -> float:
-        return 2 * size.rows * 6 * encoder_cost(self.encoder, size.width)
+        return 2 * size.rows * 6 * ENCODERS[self.encoder].unit_cost * size.width / size.channels
 
     def files(self) -> tuple[str, ...]:
         return (f"{self.encoder}/{CONFIG}",)

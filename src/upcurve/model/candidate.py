@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from upcurve.data.schema import Profile
 from upcurve.learners.specs import AnyLearner, Network, Size, Trees
-from upcurve.views.specs import GPU_SPEED_UP, AnyView, Embedding
+from upcurve.views.specs import GPU_SPEED_UP, AnyView, Embedding, Grid
 
 #: Trees gain from a second thread only on a matrix with more values than this.
 _LARGE_MATRIX = 4e6
@@ -34,14 +34,14 @@ class Candidate(Struct, frozen=True, cache_hash=True):
     def scales_with_cores(self, profile: Profile) -> bool:
         if isinstance(self.learner, Trees):
             return profile.rows * self.size(profile, 1).width > _LARGE_MATRIX
-        return self.learner.validation == "holdout" or any(
-            isinstance(v, Embedding) for v in self.views
-        )
+        return self.learner.validation == "holdout" or any(view.is_dear for view in self.views)
 
     def size(self, profile: Profile, rows: int) -> Size:
         width = sum(view.width(profile) for view in self.views)
         is_sparse = any(view.is_sparse for view in self.views)
-        return Size(rows, width, profile.outputs, is_sparse, getattr(self.views[0], "channels", 1))
+        if isinstance(grid := self.views[0], Grid):
+            return Size(rows, width, profile.outputs, is_sparse, grid.depth(), grid.axes)
+        return Size(rows, width, profile.outputs, is_sparse)
 
     def view_cost(self, profile: Profile) -> float:
         """Estimated core-seconds to see one example."""

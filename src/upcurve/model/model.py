@@ -14,6 +14,7 @@ from upcurve.allowance import Cores
 from upcurve.context import Context
 from upcurve.data import labels
 from upcurve.data.columns import typed_table
+from upcurve.data.longform import collapse
 from upcurve.data.objectives import objective_of
 from upcurve.data.raw import Raw, row_name
 from upcurve.data.schema import METRICS
@@ -91,13 +92,13 @@ class Model:
 
     def evaluate(self, X: Any, y: Any = None) -> dict[str, float | None]:
         """Every metric of the task, on the examples that have a label and can be read."""
-        raw = open_data(X, "test", y)
+        raw = collapse(open_data(X, "test", y), self.schema.long_form)
         truth, scored = labels.encode(raw, self._target)
         if not scored.any() or (self._target.task == "class" and not truth.any()):
             raise InputError(
                 f"No row has a label that the model knows ({some(self._target.classes)})."
             )
-        predictions = self.apply(raw, "skip")
+        predictions = self._predict(raw, "skip")
         scored[list(predictions.unreadable)] = False
         if not scored.any():
             raise InputError(
@@ -108,9 +109,12 @@ class Model:
         return scores | {"rows": int(scored.sum()), "skipped": int((~scored).sum())}
 
     def apply(self, raw: Raw, unreadable: Unreadable) -> Predictions:
+        return self._predict(collapse(raw, self.schema.long_form), unreadable)
+
+    def _predict(self, raw: Raw, unreadable: Unreadable) -> Predictions:
         table = typed_table(raw, self.schema.fields)
-        widest = max(int(np.prod(getattr(view, "shape", 4096))) for view in self._views.values())
-        step = min(8192, _CHUNK_VALUES // widest)
+        widest = max(getattr(view, "values_at_once", 1) for view in self._views.values())
+        step = min(8192, 1 + _CHUNK_VALUES // widest)
         scores = np.vstack([self._scores(table[i : i + step]) for i in range(0, len(table), step)])
         expected = decision.in_units(self._target, objective_of(self._target).expected(scores))
         damaged = {

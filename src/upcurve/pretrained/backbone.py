@@ -1,10 +1,12 @@
-"""An encoder as a PyTorch module: from a batch of raw pixels or tokens to one vector each."""
+"""An encoder as a PyTorch module: from a batch of raw pixels, tokens or mels to one vector each."""
 
 from pathlib import Path
+from typing import Any
 
 import torch
 import transformers
 from torch import Tensor, nn
+from torch.nn import functional
 
 from upcurve.pretrained.catalogue import ENCODERS
 
@@ -22,7 +24,8 @@ def load_backbone(name: str, store: Path, with_weights: bool = True) -> nn.Modul
     else:
         config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
         model = transformers.AutoModel.from_config(config, trust_remote_code=False)
-    return (_OnPixels(model) if ENCODERS[name].takes == "pixels" else _OnTokens(model)).eval()
+    adapter = {"pixels": _OnPixels, "tokens": _OnTokens, "mels": _OnMels}[ENCODERS[name].takes]
+    return adapter(model).eval()
 
 
 class _OnPixels(nn.Module):
@@ -60,3 +63,30 @@ class _OnTokens(nn.Module):
         mask = tokens >= 0
         states = self.model(input_ids=tokens.clamp(min=0), attention_mask=mask).last_hidden_state
         return (states * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
+
+
+class _OnMels(nn.Module):
+    """Whisper's encoder on (batch, steps, 80) log mels, without its usual padding to 30 s."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.encoder = model.encoder
+
+    def forward(self, mels: Tensor) -> Tensor:
+        states = mels.float().transpose(1, 2)
+        for convolution in (self.encoder.conv1, self.encoder.conv2):
+            states = functional.gelu(convolution(states))
+        states = states.transpose(1, 2)
+        layers = [
+            states + self.encoder.embed_positions(torch.arange(states.shape[1], device=mels.device))
+        ]
+        for layer in self.encoder.layers:
+            layers.append(layer(layers[-1], None))
+        early, *late = (
+            functional.layer_norm(layers[i], [self.encoder.config.d_model]) for i in (1, -2, -1)
+        )
+        # The first layer knows timbre, and the last two know words.
+        pooled = [early.mean(dim=1), early.std(dim=1)]
+        return torch.cat(
+            pooled + [pool(s, dim=1) for s in late for pool in (torch.mean, torch.amax)], dim=1
+        )

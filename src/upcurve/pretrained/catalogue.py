@@ -15,9 +15,9 @@ CONFIG, WEIGHTS, TOKENIZER, GRAPH = (
 class Encoder:
     hub_name: str
     licence: str
-    takes: Literal["pixels", "tokens"]
+    takes: Literal["pixels", "tokens", "mels"]
     width: int
-    #: Core-seconds for each pixel or token, through the ONNX graph on a 2.4 GHz AVX2 core.
+    #: Core-seconds for each pixel, token or 10 ms, through the ONNX graph on a 2.4 GHz AVX2 core.
     unit_cost: float
     #: Transformers run 1.6 times faster in int8 at the same score. Convolutions do not.
     quantised: bool = True
@@ -48,4 +48,6 @@ ENCODERS = {
         384,
         3.8e-4,
     ),
+    "whisper-tiny": Encoder("openai/whisper-tiny", "Apache-2.0", "mels", 2304, 8e-5, True, 1e-4),
+    "whisper-base": Encoder("openai/whisper-base", "Apache-2.0", "mels", 3072, 1.9e-4),
 }

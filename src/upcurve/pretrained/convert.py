@@ -17,6 +17,8 @@ def convert(name: str, store: Path) -> None:
     encoder = ENCODERS[name]
     if encoder.takes == "pixels":
         example, axes = torch.zeros(1, 112, 112, 3, dtype=torch.uint8), {1: "height", 2: "width"}
+    elif encoder.takes == "mels":
+        example, axes = torch.zeros(1, 100, 80, dtype=torch.float16), {1: "length"}
     else:
         example, axes = torch.full((1, 12), 100, dtype=torch.int32), {1: "length"}
     with (

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from upcurve.learners.specs import ConvNet, FineTune, Liblinear, Mlp, NaiveBayes, Ridge, Trees
 from upcurve.model.candidate import Candidate
-from upcurve.views.specs import NGrams
+from upcurve.views.specs import Convolutions, Intervals, NGrams
 
 Spec = TypeVar("Spec", bound=Struct)
 _MOST_STEPS = 100
@@ -46,6 +46,8 @@ _SPACES: dict[type, dict[str, tuple[float, float] | list[Any]]] = {
         "epochs": (10, 300),
     },
     FineTune: {"rate": (0.1, 5), "epochs": (2, 30)},
+    Intervals: {"levels": [1, 2, 3, 4, 5]},
+    Convolutions: {"kernels": [512, 1024, 2048], "seed": list(range(20))},
     NGrams: {
         "sizes": [(1,), (1, 2), (1, 2, 3), (2, 3), (3, 4), (3, 5), (2, 3, 4)],
     },

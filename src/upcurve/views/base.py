@@ -1,14 +1,18 @@
 """The contract of a view: a stateless step that can be cached, then a fitted one that cannot."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
 
-from upcurve.context import Rows, State
+from upcurve.allowance import Cores
+from upcurve.context import Context, Rows, State
+from upcurve.data.media import Reference, references
+from upcurve.views.specs import Grid
 
 
 class Extracted(NamedTuple):
@@ -40,6 +44,11 @@ class ExampleView(View):
     shape: tuple[int, ...]
     dtype: type[np.generic]
 
+    @property
+    def values_at_once(self) -> int:
+        """The most values that one example takes while it is being extracted."""
+        return math.prod(self.shape)
+
     def gather(
         self, make: Callable[[Any], Any], examples: Sequence[Any], threads: int
     ) -> Extracted:
@@ -56,6 +65,41 @@ class ExampleView(View):
         return Extracted(values, readable)
 
 
+class MediaView(ExampleView):
+    """Decodes each example of one column."""
+
+    def __init__(self, column: str, context: Context, uses_threads: bool = True) -> None:
+        self._column, self._cores = column, context.cores if uses_threads else Cores(1)
+
+    @abstractmethod
+    def see(self, reference: Reference) -> np.ndarray | None:
+        """None if it cannot be read."""
+
+    def extract(self, table: pa.Table) -> Extracted:
+        def see(reference: Reference | None) -> np.ndarray | None:
+            return None if reference is None else self.see(reference)
+
+        return self.gather(see, references(table[self._column]), self._cores.count)
+
+
+class DerivedView(ExampleView):
+    """Computes a matrix from another view's grids."""
+
+    def __init__(self, grid: Grid, context: Context) -> None:
+        self.grid = cast(ExampleView, grid.open(context))
+
+    @property
+    def values_at_once(self) -> int:
+        return max(super().values_at_once, self.grid.values_at_once)
+
+    @abstractmethod
+    def derive(self, grids: np.ndarray) -> np.ndarray: ...
+
+    def extract(self, table: pa.Table) -> Extracted:
+        grids, readable = self.grid.extract(table)
+        return Extracted(self.derive(grids).astype(self.dtype), readable)
+
+
 class Centred(View):
     """Centres the features and gives a typical row length 1, so that joined views weigh alike."""
 
@@ -69,6 +113,17 @@ class Centred(View):
         features = values - state["mean"]
         features *= state["factor"]
         return features
+
+
+class Standardised(Centred):
+    """As `Centred`, for features in unlike units: each gets the same spread."""
+
+    def fit(self, values: Rows) -> tuple[State, Rows]:
+        sample = values[:4096].astype(np.float32)
+        spreads = sample.std(axis=0)
+        spreads += 0.05 * np.median(spreads) + 1e-4  # A near-constant feature is mostly noise.
+        state = {"mean": sample.mean(axis=0), "factor": 1 / spreads / math.sqrt(len(spreads))}
+        return state, self.transform(state, values)
 
 
 def join(blocks: Sequence[Rows]) -> Rows:

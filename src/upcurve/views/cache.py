@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from upcurve.views.base import ExampleView, Extracted
-from upcurve.views.specs import Embedding, ViewSpec
+from upcurve.views.specs import ViewSpec
 
 
 class ViewCache:
@@ -23,10 +23,8 @@ class ViewCache:
             [("values", view.dtype, view.shape), ("readable", bool)], align=True
         )
         name = hashlib.sha256(msgspec.json.encode(spec)).hexdigest()[:16]
-        # Embeddings are small and dear, so they outlive a sitting and `resume` finds them.
-        self._path = (
-            folder / ("kept" if isinstance(spec, Embedding) else "scratch") / f"{name}.rows"
-        )
+        # What was dear to compute outlives a sitting, so that `resume` finds it.
+        self._path = folder / ("kept" if spec.is_dear else "scratch") / f"{name}.rows"
         self._path.parent.mkdir(parents=True, exist_ok=True)
         self._path.touch()
 

@@ -1,44 +1,50 @@
-"""Images as a grid of pixels, or as a small matrix for the first model."""
+"""Images and video as a grid of pixels, or as a small matrix for the first model."""
 
 import numpy as np
-import pyarrow as pa
 
 from upcurve.context import Context
 from upcurve.data import images
-from upcurve.views.base import Centred, ExampleView, Extracted
-from upcurve.views.specs import Pixels
-
-#: Decoding a smaller image is mostly Python, which threads only slow down.
-_LEAST_SIDE_FOR_THREADS = 64
+from upcurve.data.media import Reference
+from upcurve.views.base import Centred, DerivedView, MediaView
+from upcurve.views.specs import Frames, Pixels, Thumbnail
 
 
-class PixelView(ExampleView):
+class PixelView(MediaView):
     dtype = np.uint8
 
     def __init__(self, spec: Pixels, context: Context) -> None:
-        self._spec, self._cores = spec, context.cores
+        # Decoding a small image is mostly Python, which threads only slow down.
+        super().__init__(spec.column, context, uses_threads=spec.side >= 64)
         self.shape = (spec.side, spec.side, spec.channels)
 
-    def extract(self, table: pa.Table) -> Extracted:
-        references = images.references(table[self._spec.column].combine_chunks())
-        threads = self._cores.count if self._spec.side >= _LEAST_SIDE_FOR_THREADS else 1
-        return self.gather(self._decode, references, threads)
-
-    def _decode(self, reference: images.Reference) -> np.ndarray | None:
-        return images.decode(reference, self._spec.side, self._spec.channels)
+    def see(self, reference: Reference) -> np.ndarray | None:
+        return images.decode(reference, *self.shape[1:])
 
 
-class ThumbnailView(Centred, PixelView):
+class FrameView(MediaView):
+    dtype = np.uint8
+
+    def __init__(self, spec: Frames, context: Context) -> None:
+        super().__init__(spec.column, context)
+        self.shape = (spec.count, spec.side, spec.side, 3)
+
+    def see(self, reference: Reference) -> np.ndarray | None:
+        from upcurve.data import video
+
+        return video.decode(reference, *self.shape[:2])
+
+
+class ThumbnailView(Centred, DerivedView):
     """A few pixels, and how much there is of each colour."""
 
-    def __init__(self, spec: Pixels, context: Context) -> None:
-        super().__init__(spec, context)
-        self._colours = 4**spec.channels
-        self.shape = (spec.side**2 * spec.channels + self._colours,)
+    dtype = np.uint8
 
-    def _decode(self, reference: images.Reference) -> np.ndarray | None:
-        if (pixels := super()._decode(reference)) is None:
-            return None
-        colours = (pixels >> 6) @ 4 ** np.arange(self._spec.channels)
-        shares = np.bincount(colours.ravel(), minlength=self._colours) / colours.size
-        return np.concatenate([pixels.ravel(), 255 * np.sqrt(shares)])
+    def __init__(self, spec: Thumbnail, context: Context) -> None:
+        super().__init__(spec.grid, context)
+        self._colours = 4 ** self.grid.shape[-1]
+        self.shape = (int(np.prod(self.grid.shape)) + self._colours,)
+
+    def derive(self, grids: np.ndarray) -> np.ndarray:
+        colours = ((grids >> 6) @ 4 ** np.arange(grids.shape[-1])).reshape(len(grids), -1)
+        counts = np.array([np.bincount(row, minlength=self._colours) for row in colours])
+        return np.hstack([grids.reshape(len(grids), -1), 255 * np.sqrt(counts / colours.shape[1])])

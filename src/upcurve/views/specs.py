@@ -17,9 +17,15 @@ if TYPE_CHECKING:
     from upcurve.views.base import View
 
 
+#: A cautious guess at how many cores one GPU is worth to a network.
+GPU_SPEED_UP = 50
+
+
 class ViewSpec(Struct, frozen=True, tag=True):
     implementation: ClassVar[str]
     is_sparse: ClassVar[bool] = False
+    #: Dear enough that a job fills its cache a slice at a time, on every core that it is given.
+    is_dear: ClassVar[bool] = False
 
     def open(self, context: Context) -> "View":
         return resolve_name(f"upcurve.views.{self.implementation}")(self, context)
@@ -93,20 +99,37 @@ class NGrams(ViewSpec, frozen=True):
         return min(profile.shape(self.column).size, self.characters)
 
 
-class Tokens(ViewSpec, frozen=True):
-    implementation = "tokens:TokenView"
+class Grid(ViewSpec, frozen=True):
+    """A tensor with locality: `axes` axes of places, then one of channels."""
+
+    axes: ClassVar[int] = 1
 
     column: str
+
+    def places(self, profile: Profile) -> float:
+        raise NotImplementedError
+
+    def depth(self) -> int:
+        """Its number of channels."""
+        return getattr(self, "channels", 1)
+
+    def width(self, profile: Profile) -> float:
+        return self.places(profile) * self.depth()
+
+
+class Tokens(Grid, frozen=True):
+    implementation = "tokens:TokenView"
+
     encoder: str
     length: int = 128
 
     def describe(self) -> str:
-        return f"{self.length} tokens"
+        return "tokens"
 
     def cost(self, profile: Profile) -> float:
-        return 3e-5 + 2e-6 * self.width(profile)
+        return 3e-5 + 2e-6 * self.places(profile)
 
-    def width(self, profile: Profile) -> float:
+    def places(self, profile: Profile) -> float:
         shape = profile.shape(self.column)
         return min(self.length, 2 + shape.size * (0.24 + 0.4 * shape.non_ascii))
 
@@ -114,10 +137,10 @@ class Tokens(ViewSpec, frozen=True):
         return (f"{self.encoder}/{TOKENIZER}",)
 
 
-class Pixels(ViewSpec, frozen=True):
+class Pixels(Grid, frozen=True):
     implementation = "pixels:PixelView"
+    axes = 2
 
-    column: str
     side: int
     channels: int = 3
 
@@ -127,37 +150,173 @@ class Pixels(ViewSpec, frozen=True):
     def cost(self, profile: Profile) -> float:
         return 1.5e-4 + 6e-9 * profile.shape(self.column).size ** 2 + 2e-8 * self.side**2
 
-    def width(self, profile: Profile) -> float:
-        return self.side**2 * self.channels
+    def places(self, profile: Profile) -> float:
+        return self.side**2
 
 
-class Thumbnail(Pixels, frozen=True):
+class Frames(Grid, frozen=True):
+    implementation = "pixels:FrameView"
+    axes = 3
+    channels: ClassVar[int] = 3
+
+    count: int
+    side: int
+
+    def describe(self) -> str:
+        return f"{self.count} x {self.side} px"
+
+    def cost(self, profile: Profile) -> float:
+        decoded = profile.shape(self.column).size * (0.05 if self.count == 1 else 1)
+        return 1.5e-3 + 4e-9 * decoded + 2e-4 * self.count
+
+    def places(self, profile: Profile) -> float:
+        return self.count * self.side**2
+
+
+class Steps(Grid, frozen=True):
+    """A grid whose one axis is time."""
+
+    steps: int
+
+    def places(self, profile: Profile) -> float:
+        return self.steps
+
+
+class Series(Steps, frozen=True):
+    implementation = "sequences:SeriesView"
+
+    channels: int
+    #: Whether the last channel holds the series' own length, which stretching it would hide.
+    is_timed: bool = False
+
+    def describe(self) -> str:
+        return "series"
+
+    def cost(self, profile: Profile) -> float:
+        return 1e-4 + 1e-5 * self.channels
+
+
+class Spectrogram(Steps, frozen=True):
+    implementation = "sound:SpectrogramView"
+
+    channels: int = 80
+    #: How many frames of 10 ms are averaged into a step.
+    stride: int = 1
+
+    def describe(self) -> str:
+        return f"{self.steps * self.stride / 100:g} s of mels"
+
+    def cost(self, profile: Profile) -> float:
+        return 1.5e-3 + 1e-3 * profile.shape(self.column).size + 5e-6 * self.steps * self.stride
+
+
+class Prosody(Steps, frozen=True):
+    """Each step is 20 ms."""
+
+    implementation = "sound:ProsodyView"
+    channels: ClassVar[int] = 6
+
+    def describe(self) -> str:
+        return "pitch and loudness"
+
+    def cost(self, profile: Profile) -> float:
+        return 1.5e-3 + 1e-3 * profile.shape(self.column).size + 3e-5 * self.steps
+
+
+class Motion(Steps, frozen=True):
+    implementation = "motion:MotionView"
+    channels: ClassVar[int] = 6
+
+    steps: int = 23
+
+    def describe(self) -> str:
+        return "motion"
+
+    def cost(self, profile: Profile) -> float:
+        return Frames(self.column, self.steps, 48).cost(profile) + 1.5e-4 * self.steps
+
+
+class Derived(ViewSpec, frozen=True):
+    """A matrix that is computed from a grid."""
+
+    is_dear: ClassVar[bool] = True
+
+    grid: Grid
+
+    def sources(self) -> set[object]:
+        return {(type(self), type(self.grid), self.grid.column)}
+
+
+class Thumbnail(Derived, frozen=True):
     implementation = "pixels:ThumbnailView"
+    is_dear = False
+
+    grid: Pixels | Frames
 
     def describe(self) -> str:
         return "thumbnails"
 
+    def cost(self, profile: Profile) -> float:
+        return self.grid.cost(profile)
 
-class Embedding(ViewSpec, frozen=True):
-    """A frozen encoder's output for a grid."""
+    def width(self, profile: Profile) -> float:
+        return self.grid.width(profile) + 64
+
+
+class Intervals(Derived, frozen=True):
+    implementation = "sequences:IntervalView"
+
+    grid: Series | Spectrogram | Prosody | Motion
+    levels: int = 3
+
+    def describe(self) -> str:
+        return f"statistics of {self.grid.describe()}"
+
+    def cost(self, profile: Profile) -> float:
+        return self.grid.cost(profile) + 2e-8 * self.levels * self.grid.width(profile)
+
+    def width(self, profile: Profile) -> float:
+        return self.grid.depth() * (4 * 2**self.levels - 2)
+
+
+class Convolutions(Derived, frozen=True):
+    implementation = "sequences:ConvolutionView"
+
+    grid: Series | Spectrogram | Motion
+    kernels: int = 1024
+    seed: int = 0
+
+    def describe(self) -> str:
+        return f"random convolutions of {self.grid.describe()}"
+
+    def cost(self, profile: Profile) -> float:
+        per_response = 5e-9 + 4e-10 * self.grid.depth()
+        return self.grid.cost(profile) + self.kernels * self.grid.steps * per_response
+
+    def width(self, profile: Profile) -> float:
+        return 3 * self.kernels
+
+
+class Embedding(Derived, frozen=True):
+    """A frozen encoder's output. For several frames: its mean, and its trend over time."""
 
     implementation = "embedding:EmbeddingView"
 
-    grid: Pixels | Tokens
+    grid: Pixels | Tokens | Frames | Spectrogram
     encoder: str
     #: The ONNX graph is the faster on a CPU, and PyTorch on a GPU.
     runtime: Literal["onnx", "torch"] = "onnx"
 
     def describe(self) -> str:
-        return f"{self.encoder} at {self.grid.describe()}"
+        return f"{self.encoder} of {self.grid.describe()}"
 
     def cost(self, profile: Profile) -> float:
-        speed_up = GPU_SPEED_UP if self.runtime == "torch" else 1
-        encoding = encoder_cost(self.encoder, self.grid.width(profile))
-        return self.grid.cost(profile) + encoding / speed_up
+        encoding = ENCODERS[self.encoder].unit_cost * self.grid.places(profile)
+        return self.grid.cost(profile) + encoding / (GPU_SPEED_UP if self.runtime == "torch" else 1)
 
-    def width(self, profile: Profile) -> float:
-        return ENCODERS[self.encoder].width
+    def width(self, profile: Profile | None = None) -> int:
+        has_trend = isinstance(self.grid, Frames) and self.grid.count > 1
+        return ENCODERS[self.encoder].width * (1 + has_trend)
 
     def sources(self) -> set[object]:
         return {(self.encoder, self.grid.column)}
@@ -167,14 +326,16 @@ class Embedding(ViewSpec, frozen=True):
         return (*self.grid.files(), *(f"{self.encoder}/{file}" for file in own))
 
 
-#: A cautious guess at how many cores one GPU is worth to a network.
-GPU_SPEED_UP = 50
-
-
-def encoder_cost(name: str, values: float) -> float:
-    """Core-seconds to encode one grid of that many values."""
-    encoder = ENCODERS[name]
-    return encoder.unit_cost * (values / 3 if encoder.takes == "pixels" else values)
-
-
-AnyView = Table | NGrams | Tokens | Pixels | Thumbnail | Embedding
+AnyView = (
+    Table
+    | NGrams
+    | Tokens
+    | Pixels
+    | Frames
+    | Series
+    | Spectrogram
+    | Thumbnail
+    | Intervals
+    | Convolutions
+    | Embedding
+)

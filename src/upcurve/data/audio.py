@@ -1,0 +1,59 @@
+"""Decoding sound of any rate and channel count to mono at one rate."""
+
+import av
+import numpy as np
+
+from upcurve.data.containers import DAMAGE, declared_seconds, open_container
+from upcurve.data.media import Reference
+
+#: Samples a second. Sound that is given as an array is taken to have this rate.
+RATE = 16_000
+#: Only this much of a recording is heard, which bounds the memory that one can take.
+_MOST_SAMPLES = 1200 * RATE
+
+
+def decode(reference: Reference) -> np.ndarray | None:
+    """Float32 samples from -1 to 1; None if unreadable."""
+    try:
+        channels = _from_array(reference) if isinstance(reference, np.ndarray) else _read(reference)
+    except DAMAGE:
+        return None
+    if channels.size == 0:
+        return None
+    channels = np.nan_to_num(channels, posinf=0, neginf=0)
+    if len(channels) == 1:
+        return channels[0]
+    # As loud as the loudest channel, so that sound on one side is like its mono copy.
+    mono, loudest = channels.mean(axis=0), max(channels, key=np.linalg.norm)
+    gain = np.linalg.norm(loudest) / (np.linalg.norm(mono) + 1e-12)
+    return mono * gain if gain <= 2 * len(channels) else loudest  # The channels cancel out.
+
+
+def _from_array(array: np.ndarray) -> np.ndarray:
+    samples = np.atleast_2d(array.T if len(array) > array.shape[-1] else array).astype(np.float32)
+    if array.dtype.kind != "f" or np.abs(samples).max(initial=0) > 8:  # Whole-number samples.
+        samples /= 2**31 if np.abs(samples).max(initial=0) > 2**15 else 2**15
+    return samples
+
+
+def _read(reference: str | bytes) -> np.ndarray:
+    with open_container(reference) as container:
+        stream = container.streams.audio[0]
+        stream.codec_context.thread_count = 1
+        # In large frames: a Python call for each of a codec's small ones costs more than decoding.
+        resampler = av.AudioResampler("fltp", rate=RATE, frame_size=RATE)
+        parts = []
+        for frame in container.decode(stream):
+            frame.pts = None
+            parts += [part.to_ndarray() for part in resampler.resample(frame)]
+            if len(parts) * RATE >= _MOST_SAMPLES:
+                return np.hstack(parts)
+        channels = np.hstack(parts + [part.to_ndarray() for part in resampler.resample(None)])
+        # An MP3's or AAC's declared length may be a guess from its first frame.
+        is_exact = container.format.name not in ("mp3", "aac")
+        if (
+            is_exact
+            and channels.shape[1] / RATE < 0.9 * (declared_seconds(container, stream) or 0) - 0.1
+        ):
+            raise ValueError("the file is cut short")
+        return channels

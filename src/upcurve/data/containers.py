@@ -1,0 +1,24 @@
+"""Opening audio and video files with PyAV."""
+
+import av
+from av.container import InputContainer
+
+from upcurve.data.media import as_file
+
+#: What PyAV raises on a damaged file, or on one that lacks the stream asked for.
+DAMAGE = (av.FFmpegError, OSError, IndexError, ValueError)
+# No playlists: one that is named like a clip could have FFmpeg read other files, or the network.
+_OPTIONS = {
+    "format_whitelist": "wav,w64,flac,ogg,mp3,aac,aiff,asf,mov,avi,matroska,mpeg,mpegts,gif",
+    "protocol_whitelist": "file",
+}
+
+
+def open_container(reference: str | bytes) -> InputContainer:
+    return av.open(as_file(reference), "r", container_options=_OPTIONS, metadata_errors="ignore")
+
+
+def declared_seconds(container: InputContainer, stream: av.stream.Stream) -> float | None:
+    if stream.duration and stream.time_base:
+        return float(stream.duration * stream.time_base)
+    return container.duration / av.time_base if container.duration else None

@@ -1,0 +1,99 @@
+"""Columns of images, audio, video and series: describing them, and reading them by that."""
+
+import os
+
+import numpy as np
+import pyarrow as pa
+
+from upcurve.data import images, media
+from upcurve.data.raw import Raw, is_tensor, is_text, to_tensor
+from upcurve.data.schema import MEDIA, Field, Kind
+from upcurve.errors import InputError
+
+_SAMPLE = 500
+#: How many axes one example may have.
+_AXES = {"image": (2, 3), "audio": (1, 2), "video": (3, 4), "series": (1, 2)}
+
+
+def holds_media(column: pa.Array) -> bool:
+    """Whether it holds arrays or the bytes of files. Paths are text until their kind is known."""
+    return is_tensor(column) or column.type in (pa.binary(), pa.large_binary())
+
+
+def describe(name: str, column: pa.Array, kind: Kind | None) -> Field:
+    given = column.drop_null()
+    sample = media.references(
+        given.take(np.unique(np.linspace(0, len(given) - 1, _SAMPLE, dtype=int)))
+    )
+    arrays = [example for example in sample if isinstance(example, np.ndarray)]
+    kind = kind or (media.kind_of_arrays(arrays) if arrays else "image")
+    if kind not in MEDIA:
+        raise InputError(f"Column {name!r} holds arrays or files, so it is one of {MEDIA}.")
+    if kind == "image" and is_tensor(column):
+        return Field(name, kind, pixel_range=images.pixel_range(column.to_numpy_ndarray()))
+    if kind != "series" or not arrays:
+        return Field(name, kind)
+    width = arrays[0][:1].size
+    steps = np.ma.masked_invalid(np.vstack([_steps(array, name, width) for array in arrays]))
+    centres, scales = steps.mean(axis=0).filled(0), steps.std(axis=0).filled(0)
+    return Field(
+        name,
+        kind,
+        units=tuple(zip(centres.tolist(), (scales + (scales == 0)).tolist(), strict=True)),
+    )
+
+
+def typed(raw: Raw, column: pa.Array, field: Field) -> pa.Array:
+    """Absolute paths, the bytes of files, or arrays in standard units."""
+    if is_text(column) and field.kind != "series":
+        return _paths(raw, column, field)
+    if not holds_media(column) and column.null_count < len(column):
+        raise InputError(f"Column {field.name!r} should hold {field.kind} data, not {column.type}.")
+    if not holds_media(column):
+        return pa.nulls(len(column), pa.large_binary())
+    for example in media.references(column[:1]):
+        if isinstance(example, np.ndarray) and (
+            example.ndim not in _AXES[field.kind] or example.dtype.kind not in "buif"
+        ):
+            raise InputError(
+                f"An array of {example.dtype}, shaped {example.shape}, is no {field.kind}."
+            )
+    if field.kind == "series":
+        return pa.array(
+            [_standardised(e, field) for e in media.references(column)], pa.large_binary()
+        )
+    if field.kind == "image" and is_tensor(column):
+        pixels = column.to_numpy_ndarray()
+        return to_tensor(images.to_bytes(pixels, *images.pixel_range(pixels, field.pixel_range)))
+    return column if is_tensor(column) else column.cast(pa.large_binary())
+
+
+def _paths(raw: Raw, column: pa.Array, field: Field) -> pa.Array:
+    base, paths = os.path.abspath(raw.base), column.to_pylist()
+    if raw.files is None:
+        paths = [path and path.strip().replace("\\", "/") for path in paths]
+    found = media.kind_of_file(next(filter(None, paths), ""))
+    # A video has a sound track, so it may stand for audio.
+    if found not in (None, field.kind) and (found, field.kind) != ("video", "audio"):
+        raise InputError(f"The data holds {found} files, where {field.kind} files are expected.")
+    return pa.array([os.path.join(base, p) if p else None for p in paths], pa.large_string())
+
+
+def _standardised(series: media.Reference | None, field: Field) -> bytes | None:
+    if not isinstance(series, np.ndarray):
+        return None
+    centres, scales = np.array(field.units).T
+    values = (_steps(series, field.name, len(centres)) - centres) / scales
+    return media.pack(
+        np.where(np.isfinite(values), values.clip(-100, 100), np.nan).astype(np.float32)
+    )
+
+
+def _steps(series: np.ndarray, name: str, channels: int) -> np.ndarray:
+    steps = series[:, None] if series.ndim == 1 else series
+    if steps.shape[1:] != (channels,) or steps.dtype.kind not in "buif":
+        raise InputError(
+            f"Each series in {name!r} must be numbers shaped (steps, {channels}), "
+            f"not {series.dtype} shaped {series.shape}."
+        )
+    return steps.astype(np.float64)

@@ -1,0 +1,84 @@
+"""Decoding a few evenly spaced frames of a video, and no more of it than they need."""
+
+from collections.abc import Iterator
+
+import av
+import numpy as np
+from av.container import InputContainer
+
+from upcurve.data import images
+from upcurve.data.containers import DAMAGE, declared_seconds, open_container
+from upcurve.data.media import Reference
+
+#: Frames further apart than this are reached by seeking.
+_SEEK_SECONDS = 5
+
+
+def decode(reference: Reference, count: int, side: int, channels: int = 3) -> np.ndarray | None:
+    """(count, side, side, channels) uint8; None if unreadable. A single frame is the first."""
+    places = (np.arange(count) + 0.5) / count if count > 1 else np.zeros(1)
+    try:
+        if isinstance(reference, np.ndarray):
+            chosen = reference[(places * len(reference)).astype(int)]
+            chosen = images.to_bytes(chosen, *images.pixel_range(reference))
+            return np.array([images.decode(frame, side, channels) for frame in chosen], np.uint8)
+        with open_container(reference) as container:
+            scaler = av.video.reformatter.VideoReformatter()
+            return np.stack(
+                [_pixels(f, scaler, side, channels) for f in _frames(container, places)]
+            )
+    except DAMAGE:
+        return None
+
+
+def frame_pixels(reference: Reference) -> int:
+    """What it costs to get at one frame. Nothing, for an array or a damaged file."""
+    if isinstance(reference, np.ndarray):
+        return 0
+    try:
+        with open_container(reference) as container:
+            return container.streams.video[0].width * container.streams.video[0].height
+    except DAMAGE:
+        return 0
+
+
+def size_of(reference: Reference) -> float:
+    """How many pixels a readable video has, in as much of it as is decoded without seeking."""
+    if isinstance(reference, np.ndarray):
+        return float(np.prod(reference.shape[:3]))
+    with open_container(reference) as container:
+        stream = container.streams.video[0]
+        seconds = min(declared_seconds(container, stream) or 1, 4 * _SEEK_SECONDS)
+        return seconds * float(stream.average_rate or 25) * stream.width * stream.height
+
+
+def _frames(container: InputContainer, places: np.ndarray) -> Iterator[av.VideoFrame]:
+    stream = container.streams.video[0]
+    stream.codec_context.thread_count = 1
+    time_base, interval = stream.time_base or 1, 1 / float(stream.average_rate or 25)
+    start = float((stream.start_time or 0) * time_base)
+    seconds = declared_seconds(container, stream)
+    if seconds is None:  # A recording that was never finalised.
+        seconds = interval * sum(packet.size > 0 for packet in container.demux(stream))
+        container.seek(0)
+    decoder, frame, reached = container.decode(stream), None, start
+    for target in start + places * seconds:
+        if target - reached > _SEEK_SECONDS:
+            container.seek(int(target / time_base), stream=stream)
+            decoder = container.decode(stream)
+        while frame is None or reached <= target + 1e-6:
+            if (following := next(decoder, None)) is None:
+                if frame is None or reached - start < 0.7 * seconds - 0.5:
+                    raise ValueError("the file is cut short")
+                break
+            frame = following
+            reached = (reached if frame.pts is None else frame.time) + interval
+        yield frame
+
+
+def _pixels(
+    frame: av.VideoFrame, scaler: av.video.reformatter.VideoReformatter, side: int, channels: int
+) -> np.ndarray:
+    format = "rgb24" if channels == 3 else "gray"
+    scaled = scaler.reformat(frame, side, side, format, interpolation="AREA", threads=1)
+    return np.rot90(np.atleast_3d(scaled.to_ndarray()), round(frame.rotation / 90))

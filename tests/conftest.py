@@ -19,7 +19,7 @@ def data_folder():
 def encoders():
     """The store, holding the hub's real weights for the small encoders."""
     folder = store.store_folder()
-    for name in ("mobilenet", "dino-small", "minilm"):
+    for name in ("mobilenet", "dino-small", "minilm", "whisper-tiny"):
         store.download(name, folder)
         if not (folder / name / GRAPH).exists():
             from upcurve.pretrained.convert import convert

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 
+import av
 import numpy as np
 import pandas as pd
 from PIL import Image
@@ -106,3 +107,71 @@ def write_images(folder, rows, seed=0):
         (folder / label).mkdir(parents=True, exist_ok=True)
         Image.fromarray(image).save(folder / label / f"{number:03}.png")
     return folder
+
+
+def _ways(rows):
+    return np.array(["down", "up"])[np.arange(rows) % 2]
+
+
+def _directed(examples, labels):
+    """Each class is the other's reverse."""
+    return [
+        e if label == "up" else e[::-1].copy() for e, label in zip(examples, labels, strict=True)
+    ], labels
+
+
+def ramps(rows, seed=0):
+    """Series of unequal lengths and unlike units."""
+    random = np.random.default_rng(seed)
+    series = [random.normal(size=(steps, 3)) for steps in random.integers(15, 40, rows)]
+    series = [(s + np.linspace(0, [4, 0, 0], len(s))) * [1e-3, 1, 1e4] for s in series]
+    return _directed(series, _ways(rows))
+
+
+def chirps(rows, seed=0, rate=16_000):
+    random, times = np.random.default_rng(seed), np.arange(int(0.4 * rate)) / rate
+    sweeps = [times * (random.uniform(300, 500) + 1500 * times) for _ in range(rows)]
+    sounds = [0.3 * np.sin(2 * np.pi * sweep) * np.hanning(len(times)) for sweep in sweeps]
+    return _directed([sound.astype(np.float32) for sound in sounds], _ways(rows))
+
+
+def moving_squares(rows, seed=0, side=32):
+    random, clips = np.random.default_rng(seed), []
+    for _ in range(rows):
+        background = random.integers(20, 90, (side // 4, side // 4, 3), dtype=np.uint8)
+        frames = random.integers(8, 14)
+        clip = np.tile(background.repeat(4, 0).repeat(4, 1), (frames, 1, 1, 1))
+        left = random.integers(4, side - 12)
+        for frame, top in zip(clip, np.linspace(side - 10, 2, frames).astype(int), strict=True):
+            frame[top : top + 8, left : left + 8] = 230
+        clips.append(clip)
+    return _directed(clips, _ways(rows))
+
+
+def write_sound(path, samples, rate=16_000, codec="pcm_s16le"):
+    """`samples` is one channel, or (2, n) for stereo."""
+    samples = np.atleast_2d(samples).astype(np.float32)
+    layout = "mono" if len(samples) == 1 else "stereo"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream(codec, rate, layout=layout)
+        frame = av.AudioFrame.from_ndarray(samples, "fltp", layout)
+        frame.rate, frame.pts = rate, 0
+        container.mux(stream.encode(frame) + stream.encode())
+    return str(path)
+
+
+def write_clip(path, frames, codec="libx264", rate=10, rotation=0):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream(codec, rate)
+        stream.height, stream.width = frames.shape[1:3]
+        stream.gop_size = 20
+        if rotation:
+            stream.set_display_rotation(rotation)
+        for frame in frames:
+            container.mux(
+                stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), "rgb24"))
+            )
+        container.mux(stream.encode())
+    return str(path)

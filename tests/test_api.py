@@ -173,3 +173,9 @@ def test_a_script_needs_no_main_guard_and_never_imports_pytorch(tmp_path):
     )
     assert output == "[False, True] False\n"
     assert [path.name for path in tmp_path.iterdir()] == ["script.py"]
+
+
+def test_a_category_with_hundreds_of_values_is_learnt():
+    codes = np.arange(3000) % 300
+    frame = pd.DataFrame({"shop": [f"s{code}" for code in codes], "noise": np.sin(range(3000))})
+    assert first_model(frame, codes % 7).evaluate(frame, codes % 7)["accuracy"] > 0.95

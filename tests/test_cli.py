@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import COMMAND, csv_rows, events, fit, people, run, sentences
+from helpers import COMMAND, csv_rows, events, fit, launch, people, run, sentences
 
 
 def test_predict_writes_a_row_for_each_example(table_run, tmp_path):
@@ -134,3 +134,10 @@ def test_help_and_the_supervisor_import_nothing_heavy():
 def test_the_demo_reads_digits():
     scores = dict(line.split() for line in run("demo").stdout.splitlines()[1:])
     assert float(scores["accuracy"]) > 0.95
+
+
+def test_training_goes_on_when_nobody_reads_its_progress(table_file, tmp_path):
+    with launch("fit", table_file, "--time=3", "--out", tmp_path / "run") as process:
+        process.stderr.close()
+        assert "The model is in" in process.stdout.read()
+    assert process.returncode == 0

@@ -48,6 +48,12 @@ def test_clutter_is_ignored_and_splits_are_not_classes(tmp_path):
     assert open_data(tmp_path, "test").files[0] == "test/across/000.png"
 
 
+def test_a_train_folder_of_class_folders_is_a_split(tmp_path):
+    write_images(tmp_path / "train", 8)
+    write_images(tmp_path / "unlabelled", 2)
+    assert prepared(tmp_path).dataset.schema.target.classes == ("across", "down")
+
+
 def test_a_class_may_be_called_train(tmp_path):
     (write_images(tmp_path, 8) / "down").rename(tmp_path / "train")
     assert prepared(tmp_path).dataset.schema.target.classes == ("across", "train")

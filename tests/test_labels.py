@@ -59,6 +59,7 @@ def test_other_labels_come_back_exactly(y):
     ("cells", "task", "classes"),
     [
         (["10", "9", "10"], "class", (9, 10)),
+        (["0", "1", "0.0", "1.0"], "class", (0, 1)),
         (["01", "1", "NA"], "class", ("01", "1", "NA")),
         (["a|b", "b", "c | a|"], "multilabel", ("a", "b", "c")),
         (["1.5", "2", "NA", "7"], "regression", ()),
@@ -85,3 +86,9 @@ def test_a_files_task_is_inferred(tmp_path, cells, task, classes):
 def test_bad_labels_are_refused(y, reading, message):
     with pytest.raises(InputError, match=message):
         prepared(np.ones((200, 1)), y, **reading)
+
+
+def test_label_columns_are_matched_by_name():
+    y = pd.DataFrame({"a": [1, 0, 0, 1], "b": [0, 1, 0, 0]})
+    target = prepared(np.eye(4), y).dataset.schema.target
+    assert np.array_equal(labels.encode(open_data(np.eye(4), "test", y[["b", "a"]]), target)[0], y)

@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pytest
 import torch
-from helpers import prepared, sentences, stripes
+from helpers import chirps, moving_squares, prepared, ramps, sentences, stripes
 from sklearn.datasets import load_digits
 
 from upcurve.allowance import Allowance, Cores
@@ -17,7 +17,7 @@ from upcurve.learners.base import Lesson
 from upcurve.learners.specs import ConvNet, FineTune, Liblinear, Mlp, NaiveBayes, Ridge, Trees
 from upcurve.model.candidate import Candidate
 from upcurve.model.member import Fit, Member, Scorer
-from upcurve.views.specs import NGrams, Pixels, Table, Tokens
+from upcurve.views.specs import Frames, NGrams, Pixels, Series, Spectrogram, Table, Tokens
 
 NUMBERS, WORDS, PICTURES = Table(("0", "1"), encoding="scaled"), NGrams("0"), Pixels("0", 24)
 TASKS = ("binary", "class", "multilabel", "regression")
@@ -34,6 +34,9 @@ CASES = [
         for task in TASKS[:3]
     ),
     *((PICTURES, ConvNet(), task) for task in TASKS),
+    (Series("0", 24, 3), ConvNet(), "binary"),
+    (Frames("0", 4, 16), ConvNet(), "binary"),
+    (Spectrogram("0", 40), FineTune("whisper-tiny"), "binary"),
     (Pixels("0", 64), FineTune("mobilenet"), "binary"),
     (Tokens("0", "minilm"), FineTune("minilm"), "multilabel"),
 ]
@@ -45,7 +48,8 @@ def dataset_for(view, task):
         x = np.random.default_rng(0).normal(size=(300, 2))
         y = (x.sum(axis=1) > 0).astype(int)
     else:
-        x, names = stripes(300) if isinstance(view, Pixels) else sentences(300)
+        makers = {Pixels: stripes, Series: ramps, Frames: moving_squares, Spectrogram: chirps}
+        x, names = makers.get(type(view), sentences)(300)
         y = (names == names[0]).astype(int)
     if task == "class":
         y[7] = 2  # A class with one example.

@@ -8,9 +8,10 @@ import pytest
 from helpers import people, prepared, sentences
 
 from upcurve import InputError
-from upcurve.data.columns import canonical
+from upcurve.data.columns import canonical, typed_table
 from upcurve.data.dates import date_format, to_seconds
 from upcurve.data.numbers import to_numbers
+from upcurve.data.sources import open_data
 
 FRAME = people(120)
 CLEAN = FRAME.to_csv(index=False)
@@ -30,6 +31,7 @@ SPELLINGS = {
     "title": f"Customers\n\n{CLEAN}".encode(),
     "padded title": f"Customers,,,,\n,,,,\n{CLEAN}".encode(),
     "blank rows": CLEAN.replace("\n", "\n\n", 9).encode(),
+    "blank spaces": CLEAN.replace("\n", "\n  \n", 3).encode(),
     "thousands": with_columns(income=FRAME.income.map("{:,.2f}".format)).encode(),
     "currency": with_columns(income=FRAME.income.map("${:,.2f}".format)).encode(),
     "day first": with_columns(joined=DATES.strftime("%d/%m/%Y")).encode(),
@@ -89,7 +91,7 @@ def test_the_user_overrides_a_kind():
             [1234.5, 7, -0.5, 1000, 12, -3, -2],
         ),
         (["1.234,5", "0,25", "1 000"], True, [1234.5, 0.25, 1000]),
-        (["", "abc", "inf", "1,5", None], False, [np.nan] * 5),
+        (["", "abc", "inf", "1,5,7", None], False, [np.nan] * 5),
     ],
 )
 def test_numbers(texts, decimal_comma, numbers):
@@ -100,6 +102,32 @@ def test_times_keep_their_local_clock():
     texts = ["2021-03-04T15:30:00.250+02:00", "4 March 2021 3:30 PM", "2021/03/04 15:30", "later"]
     moment = pd.Timestamp("2021-03-04 15:30").timestamp()
     np.testing.assert_array_equal(to_seconds(pa.array(texts), None), [moment] * 3 + [np.nan])
+
+
+def test_a_decimal_mark_is_read_for_each_column_and_remembered(tmp_path):
+    rows = "".join(f"{n}.737;{n},5;{n % 2}\n" for n in range(1, 9))
+    (tmp_path / "train.csv").write_text(f"point;comma;label\n0.5;0,5;0\n{rows}")
+    (tmp_path / "new.csv").write_text("point;comma\n1.234;1,234\n")
+    fields = prepared(tmp_path / "train.csv").dataset.schema.fields
+    table, _ = typed_table(open_data(tmp_path / "new.csv", "test"), fields)
+    assert table.to_pylist() == [{"point": 1.234, "comma": 1.234}]
+
+
+def test_stray_quotes_in_a_tsv_lose_no_row(tmp_path):
+    lines = [f"some words of row {n}\t{n % 2}" for n in range(6000)]
+    lines[5000], lines[5400] = '"so he said\t0', '"and she said\t0'
+    (tmp_path / "data.tsv").write_text("\n".join(["text\tlabel", *lines]))
+    assert open_data(tmp_path / "data.tsv", "train").table.num_rows == 6000
+
+
+def test_cells_that_cannot_be_read_are_named():
+    [note] = prepared(FRAME.assign(age=FRAME.age.astype(str).mask(FRAME.age > 70, "old"))).notes
+    assert "'age'" in note and "count as missing: 'old'" in note
+
+
+def test_a_shuffled_count_is_not_an_id():
+    dose = np.random.default_rng(0).permutation(120)
+    assert prepared(FRAME.assign(dose=dose)).dataset.schema.fields[-1].kind == "number"
 
 
 def test_ambiguous_dates_are_refused():
@@ -120,8 +148,11 @@ def test_a_category_is_spelt_one_way():
         (b"a,lable\n1,x\n2,y\n", "no label column 'label'. The nearest: 'lable'"),
         (b"a,label\n" + b"1,x\n" * 9, "Every row has the class 'x'"),
         (b"label\n" + b"x\ny\n" * 9, "no column to learn from"),
-        (b"a,label\n" + b"1,x\n2,y\n" * 20 + b"3,x,extra\n", "differ|Expected 2 columns"),
-        (b"a,label\n" + b"1,x\n2,y\n" * 20 + b'3,"x\n4,y\n', "quote"),
+        (
+            b"a,label\n" + b"1,x\n2,y\n" * 20 + b"3,x,extra\n",
+            "Expected 2 columns, got 3: 3,x,extra",
+        ),
+        (b"a,label\n" + b"1,x\n2,y\n" * 20 + b'3,"x\n4,y\n', "On line 42, a quote"),
         (b"photo,label\n" + b"gone.jpg,x\nlost.jpg,y\n" * 3, "do not exist: .*gone.jpg"),
         (bytes(range(256)) * 9, "not a text file"),
     ],

@@ -17,6 +17,9 @@ BENCHMARK = Path(__file__).parents[1] / "benchmarks" / "run.py"
         ("thucnews:5", 0.83),
         ("goemotions:8", 0.3),
         ("flowers:8", 0.75),
+        ("fsdd:8", 0.85),
+        ("ucf9:10", 0.7),
+        ("japanese_vowels:3", 0.94),
     ],
 )
 def test_the_benchmark_reaches_a_floor(data_folder, encoders, run, floor):

@@ -36,6 +36,17 @@ def test_groups_never_straddle_a_split(sizes):
     assert not any(straddlers(dataset, "twin", False))
 
 
+def test_a_common_value_is_not_a_copy():
+    random = np.random.default_rng(0)
+    spend = np.where(random.random(1000) < 0.6, 0, random.gamma(2, 50, 1000))
+    assert len(prepared(spend[:, None], spend > 60).dataset.boundaries) == 1001
+
+
+def test_a_few_texts_repeated_are_copies():
+    texts = [f"this is sentence number {n} of forty" for n in range(40)] * 10
+    assert len(prepared(texts, [n % 2 for n in range(400)]).dataset.boundaries) == 41
+
+
 def test_a_table_with_few_possible_rows_is_not_all_copies():
     x = np.random.default_rng(0).integers(0, 2, (400, 2))
     assert len(prepared(x, x[:, 0] ^ x[:, 1]).dataset.boundaries) == 401

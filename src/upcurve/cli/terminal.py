@@ -1,10 +1,14 @@
 """Writing to standard error."""
 
+import os
 import sys
 
 
 def say(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
+    try:
+        print(printable(text), file=sys.stderr, flush=True)
+    except OSError:  # Nobody is listening, as after `2>&1 | head`. Training goes on.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
 def printable(text: str) -> str:

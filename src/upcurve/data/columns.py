@@ -2,40 +2,56 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from upcurve.data import media_columns
 from upcurve.data.dates import to_seconds
-from upcurve.data.numbers import to_numbers
-from upcurve.data.raw import Raw
+from upcurve.data.numbers import is_missing, to_numbers
+from upcurve.data.raw import Raw, is_text
 from upcurve.data.schema import MEDIA, Field
 from upcurve.errors import InputError, some
 
 
-def typed_table(raw: Raw, fields: Sequence[Field]) -> pa.Table:
-    """The columns in use: numbers and dates as floats, and the rest as text or media."""
+def typed_table(raw: Raw, fields: Sequence[Field]) -> tuple[pa.Table, list[str]]:
+    """The columns in use, and a note for each that has cells which could not be read.
+
+    Numbers and dates become floats, and the rest text or media.
+    """
     used = [field for field in fields if field.kind != "ignore"]
-    names = _match(raw, fields, used)
-    return pa.table({f.name: _typed(raw, name, f) for f, name in zip(used, names, strict=True)})
+    columns, notes = {}, []
+    for field, name in zip(used, _match(raw, fields, used), strict=True):
+        given = raw.column(name)
+        columns[field.name] = typed = _typed(raw, given, field)
+        if field.kind in ("number", "date") and is_text(given):
+            strays = given.filter(np.isnan(typed.to_numpy()))
+            if len(strays) and len(strays := strays.filter(~is_missing(strays))):
+                notes.append(
+                    f"In {name!r}, {len(strays):,} cells are no {field.kind} and count as missing: "
+                    f"{some(pc.unique(strays).to_pylist())}."
+                )
+    return pa.table(columns), notes
 
 
 def canonical(column: pa.Array) -> pa.Array:
-    """Values as text, spelt so that 3, 3.0 and "3" agree, and so do True and "TRUE"."""
+    """Values as text, spelt so that 3, 3.0 and "3" agree, and so do True, "TRUE" and 1."""
     if pa.types.is_floating(column.type):
         column = pc.if_else(pc.is_nan(column), None, column)
     encoded = column.cast(pa.large_string()).fill_null("").dictionary_encode()
     texts = pc.utf8_trim_whitespace(encoded.dictionary)
     texts = pc.replace_substring_regex(texts, r"^(-?\d+)\.0+$", r"\1")
-    is_boolean = pc.match_substring_regex(texts, "^(true|false)$", ignore_case=True)
-    return pc.if_else(is_boolean, pc.utf8_lower(texts), texts).take(encoded.indices)
+    for word, digit in (("true", "1"), ("false", "0")):
+        texts = pc.replace_substring_regex(texts, f"(?i)^{word}$", digit)
+    return texts.take(encoded.indices)
 
 
 def _match(raw: Raw, fields: Sequence[Field], used: Sequence[Field]) -> list[str]:
     """The name in `raw` of each used field."""
     given = [name for name in raw.table.column_names if name not in raw.labels]
     if raw.named:
-        if missing := [field.name for field in used if field.name not in given]:
+        present = set(given)
+        if missing := [field.name for field in used if field.name not in present]:
             raise InputError(f"The data lacks the columns {some(missing)}. It has {some(given)}.")
         return [field.name for field in used]
     if len(given) == len(fields):
@@ -48,8 +64,7 @@ def _match(raw: Raw, fields: Sequence[Field], used: Sequence[Field]) -> list[str
     )
 
 
-def _typed(raw: Raw, name: str, field: Field) -> pa.Array:
-    column = raw.column(name)
+def _typed(raw: Raw, column: pa.Array, field: Field) -> pa.Array:
     if field.kind in MEDIA:
         return media_columns.typed(raw, column, field)
     if raw.files is not None or media_columns.holds_media(column):
@@ -57,7 +72,7 @@ def _typed(raw: Raw, name: str, field: Field) -> pa.Array:
     try:
         match field.kind:
             case "number":
-                return pa.array(to_numbers(column, raw.decimal_comma))
+                return pa.array(to_numbers(column, field.decimal_comma))
             case "date":
                 return pa.array(to_seconds(column, field.date_format))
             case "category":
@@ -65,4 +80,4 @@ def _typed(raw: Raw, name: str, field: Field) -> pa.Array:
             case _:
                 return column.cast(pa.large_string()).fill_null("")
     except pa.ArrowException as error:
-        raise InputError(f"Column {name!r} ({column.type}) is not a {field.kind}.") from error
+        raise InputError(f"Column {field.name!r} ({column.type}) is not a {field.kind}.") from error

@@ -11,6 +11,8 @@ from upcurve.data.raw import map_table, write_table
 from upcurve.data.schema import Profile, Schema
 from upcurve.files import atomically
 
+_ARRAYS = ("y", "boundaries", "origins")
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
@@ -23,6 +25,8 @@ class Dataset:
     y: np.ndarray
     #: The first row of each group, then n. A split may fall only on these.
     boundaries: np.ndarray
+    #: Where each row stood in the data as it was given.
+    origins: np.ndarray
 
     def boundary(self, row: float) -> int:
         """The first place at or after `row` where the data may be split."""
@@ -33,13 +37,12 @@ class Dataset:
             draft.mkdir()
             (draft / "header.json").write_bytes(msgspec.json.encode((self.schema, self.profile)))
             write_table(self.table, draft / "table.arrow")
-            np.save(draft / "y.npy", self.y)
-            np.save(draft / "boundaries.npy", self.boundaries)
+            for name in _ARRAYS:
+                np.save(draft / name, getattr(self, name))
 
     @classmethod
     def load(cls, folder: Path) -> "Dataset":
         header = (folder / "header.json").read_bytes()
         schema, profile = msgspec.json.decode(header, type=tuple[Schema, Profile])
-        y = np.asarray(np.load(folder / "y.npy", mmap_mode="r"))
-        table = map_table(folder / "table.arrow")
-        return cls(schema, profile, table, y, np.load(folder / "boundaries.npy"))
+        arrays = (np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in _ARRAYS)
+        return cls(schema, profile, map_table(folder / "table.arrow"), *arrays)

@@ -1,6 +1,7 @@
 """A folder of class folders, or a plain folder of media files to predict."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,36 +10,42 @@ import pyarrow as pa
 
 from upcurve.data.media import kind_of_file
 from upcurve.data.raw import Raw
-from upcurve.errors import InputError
+from upcurve.errors import InputError, some
 
-_SPLITS = {
-    "train": ("train", "training"),
-    "test": ("test", "testing", "val", "valid", "validation"),
-}
+_TRAIN, _TEST = re.compile("(?i)train(ing)?"), re.compile(r"(?i)(test|val)(ing|id|idation)?\d*")
+_DOCUMENTS = (".txt", ".md", ".csv", ".json", ".xml", ".db", ".ini", "license", "readme")
 
 
 def read_folder(root: Path, split: str) -> Raw:
     top = _split_folder(root, split)
     prefix = "" if top == root else f"{top.name}/"
-    kinds = {file: kind for file in _files_under(top, "") if (kind := kind_of_file(file))}
-    if not kinds:
+    kinds = {file: kind_of_file(file) for file in _files_under(top, "")}
+    if not (counts := Counter(filter(None, kinds.values()))):
         raise InputError(f"There are no image, audio or video files in {str(top)!r}.")
     # Beside the commonest kind, the others are clutter, such as an album's cover.
-    [(kind, _)] = Counter(kinds.values()).most_common(1)
+    [(kind, _)] = counts.most_common(1)
     files = sorted(file for file in kinds if kinds[file] == kind)
+    others = [f for f in kinds if kinds[f] != kind and not f.lower().endswith(_DOCUMENTS)]
+    notes = (f"Ignored {len(others):,} files that are not {kind} files: {some(others)}.",)
     classes = [file.partition("/")[0] if "/" in file else None for file in files]
     files = [prefix + file for file in files]
     table = pa.table({kind: files, "label": pa.array(classes, pa.string())})
-    return Raw(table, named=False, labels=("label",), base=root, files=files)
+    return Raw(table, False, ("label",), root, files=files, notes=notes if others else ())
 
 
 def _split_folder(root: Path, split: str) -> Path:
-    folders = {p.name.lower(): p for p in root.iterdir() if p.is_dir() and not _is_clutter(p.name)}
-    train, test = ([folders[n] for n in names if n in folders] for names in _SPLITS.values())
-    # Beside `bus` and `car`, and with no `test`, a folder called `train` is a class.
-    if not (train and test) and len(folders) > len(train + test):
+    folders = _folders_in(root)
+    train, test = ([p for p in folders if name.fullmatch(p.name)] for name in (_TRAIN, _TEST))
+    # Beside `bus` and `car`, a `train` that holds files and has no `test` is a class.
+    has_classes = any(map(_folders_in, train))
+    if not (train and test) and not has_classes and len(folders) > len(train + test):
         return root
     return next(iter(train if split == "train" else test + train), root)
+
+
+def _folders_in(root: Path) -> list[Path]:
+    with os.scandir(root) as entries:
+        return sorted(Path(e) for e in entries if e.is_dir() and not _is_clutter(e.name))
 
 
 def _files_under(folder: Path, prefix: str) -> Iterator[str]:

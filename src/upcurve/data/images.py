@@ -43,12 +43,10 @@ def side_of(reference: Reference) -> float:
 def pixel_range(array: np.ndarray, known: tuple[float, float] | None = None) -> tuple[float, float]:
     """The values that stand for black and white in an array of pictures.
 
-    The range `known` from training holds, unless this array plainly follows another convention.
+    A range `known` from training holds, so that an image's batch cannot change how it is read.
     """
-    if known:
-        is_bytes, knew_bytes = array.dtype == np.uint8, known == (0, 255)
-        is_fractions = array.dtype.kind == "f" and np.nanmax(array) <= 1
-        return (0, 255) if is_bytes else (0, 1) if knew_bytes and is_fractions else known
+    if known and (array.dtype != np.uint8 or known[1] > 1):
+        return known
     if array.dtype == np.uint8:
         return 0, 255
     low, high = float(np.nanmin(array)), float(np.nanmax(array))

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from upcurve.data import media, media_columns
 from upcurve.data.dates import date_format, is_date_type
-from upcurve.data.numbers import is_missing, to_numbers
+from upcurve.data.numbers import is_missing, is_plain, to_numbers, uses_decimal_commas
 from upcurve.data.raw import Raw, is_text
 from upcurve.data.schema import Field, Kind
 from upcurve.errors import InputError
@@ -31,11 +31,15 @@ def infer_field(raw: Raw, name: str, kind: Kind | None, is_alone: bool) -> Field
         raise InputError(f"Column {name!r} holds lists or records. Use --kind {name}=ignore.")
     if not is_text(column):
         return Field(name, kind or _typed_kind(name, column, is_alone))
+    if kind is None and not raw.decimal_comma and is_plain(column):
+        return Field(name, _typed_kind(name, column, is_alone))
     distinct = pc.unique(column)
     distinct = distinct.filter(~is_missing(pc.utf8_slice_codeunits(distinct, 0, 64)))
     if kind in (None, "date") and len(distinct) and (format := date_format(name, distinct)):
         return Field(name, "date", format)
-    return Field(name, kind or _text_kind(raw, name, distinct, is_alone))
+    kind = kind or _text_kind(raw, name, distinct, is_alone)
+    has_comma = kind == "number" and uses_decimal_commas(distinct, raw.decimal_comma)
+    return Field(name, kind, decimal_comma=has_comma)
 
 
 def _typed_kind(name: str, column: pa.Array, is_alone: bool) -> Kind:
@@ -45,7 +49,9 @@ def _typed_kind(name: str, column: pa.Array, is_alone: bool) -> Kind:
         return "date"
     if pa.types.is_boolean(column.type) or pa.types.is_time(column.type):
         return "category"
-    return "ignore" if not is_alone and _is_row_number(name, to_numbers(column)) else "number"
+    numbers = to_numbers(column)
+    is_useless = np.isnan(numbers).all() or (not is_alone and _is_row_number(name, numbers))
+    return "ignore" if is_useless else "number"
 
 
 def _text_kind(raw: Raw, name: str, distinct: pa.Array, is_alone: bool) -> Kind:
@@ -65,11 +71,9 @@ def _text_kind(raw: Raw, name: str, distinct: pa.Array, is_alone: bool) -> Kind:
     if words < 5 and np.isnan(to_numbers(sample, raw.decimal_comma)).mean() < 0.5:
         numbers = to_numbers(column, raw.decimal_comma)
         strays = np.isnan(numbers) & ~is_missing(column)
-        # A few typing errors among numbers; many different non-numbers make the column codes.
-        if (
-            len(pc.unique(column.filter(strays))) <= max(3, 0.01 * len(distinct))
-            and strays.mean() < 0.1
-        ):
+        # A few words or typing errors among numbers. Many different ones make the column codes.
+        are_few = len(pc.unique(column.filter(strays))) <= max(3, 0.01 * len(distinct))
+        if are_few and (strays.mean() < 0.1 or len(distinct) > 20):
             return "ignore" if not is_alone and _is_row_number(name, numbers) else "number"
     variety = len(distinct) / len(column)
     if (words >= 4 and (variety > 0.3 or words >= 10)) or (
@@ -90,9 +94,10 @@ def _word_count(text: str) -> float:
 
 
 def _is_row_number(name: str, values: np.ndarray) -> bool:
-    if len(values) < _LEAST_ROWS_FOR_AN_ID or not (values == np.round(values)).all():
+    """Whole numbers that never repeat, and are named like an ID or count along the file."""
+    values = values[~np.isnan(values)]
+    if len(values) < _LEAST_ROWS_FOR_AN_ID or (values != np.round(values)).any():
         return False
-    steps = np.diff(np.sort(values))
-    if not steps.all() or re.search(r"(?i)year|age$|time", name):
+    if len(np.unique(values)) < len(values) or re.search(r"(?i)year|time", name):
         return False
-    return bool(_ID_NAME.search(name) or np.mean(steps == 1) > 0.7)
+    return bool(_ID_NAME.search(name) or np.mean(np.abs(np.diff(values)) == 1) > 0.7)

@@ -15,7 +15,7 @@ from upcurve.data.schema import METRICS, Label, Reading, Target, Task
 from upcurve.errors import InputError, some
 
 MOST_CLASSES = 10_000
-_YES, _NO = ("1", "true", "yes", "y"), ("0", "false", "no", "n", "-1")
+_YES, _NO = ("1", "yes", "y"), ("0", "no", "n", "-1")
 
 
 def label_names(raw: Raw, reading: Reading) -> tuple[str, ...]:
@@ -53,7 +53,7 @@ def infer_target(raw: Raw, reading: Reading) -> Target:
 
 def encode(raw: Raw, target: Target) -> tuple[np.ndarray, np.ndarray]:
     """The labels as an n x K array, and which rows have any. An unknown class sets no column."""
-    names = raw.labels or target.columns
+    names = raw.labels if raw.labels and set(raw.labels) != set(target.columns) else target.columns
     if len(names) != len(target.columns):
         raise InputError(f"Expected {len(target.columns)} label columns, not {len(names)}.")
     columns = [raw.column(name, "label column") for name in names]
@@ -147,14 +147,14 @@ def _classes(column: pa.Array, from_file: bool) -> tuple[Label, ...]:
         values = canonical(distinct).to_pylist()
     elif from_file and is_text(column):
         values = list({value.strip() for value in values})
-        if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", value) for value in values):
-            values = list(map(int, values))
+        if all(re.fullmatch(r"(0|-?[1-9][0-9]{0,17})(\.0+)?", value) for value in values):
+            values = list({int(value.partition(".")[0]) for value in values})
     return tuple(sorted(values))
 
 
 def _class_indices(labels: pa.Array, classes: Sequence[Label]) -> np.ndarray:
     """Each label's place in `classes`, or -1. An exact spelling wins over an equivalent one."""
-    known = pa.array(classes)
+    known = pa.array(np.array(classes))
     if pa.types.is_floating(labels.type):
         labels = labels.cast(pa.float64())
     indices = pc.index_in(canonical(labels), canonical(known))

@@ -12,7 +12,7 @@ from upcurve.data.schema import Kind
 Reference = str | bytes | np.ndarray
 
 _SUFFIXES: dict[Kind, str] = {
-    "image": "jpg jpeg jfif png bmp gif tif tiff webp avif ppm pgm",
+    "image": "jpg jpeg jfif png bmp gif tif tiff webp avif heic heif ppm pgm",
     "audio": "wav flac ogg oga opus mp3 m4a aac aif aiff wma",
     "video": "mp4 m4v avi mov webm mkv mpg mpeg wmv",
 }

@@ -29,7 +29,7 @@ def describe(name: str, column: pa.Array, kind: Kind | None) -> Field:
     kind = kind or (media.kind_of_arrays(arrays) if arrays else "image")
     if kind not in MEDIA:
         raise InputError(f"Column {name!r} holds arrays or files, so it is one of {MEDIA}.")
-    if kind == "image" and is_tensor(column):
+    if kind == "image" and is_tensor(column) and arrays[0].dtype != np.uint8:
         return Field(name, kind, pixel_range=images.pixel_range(column.to_numpy_ndarray()))
     if kind != "series" or not arrays:
         return Field(name, kind)

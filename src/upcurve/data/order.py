@@ -2,16 +2,16 @@
 
 import os
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from upcurve.data.raw import is_tensor
-from upcurve.data.schema import MEDIA, Kind, Task
+from upcurve.data.schema import MEDIA, TABULAR, Kind, Task
 
-#: With fewer different rows than this, equal rows are the population repeating itself, not copies.
-_LEAST_DISTINCT = 50
+#: Rows that are equal by chance this often, or that make up this much of the data, are not copies.
+_CHANCE, _LARGEST_SHARE = 0.05, 0.05
 _FILE_PROBE_BYTES = 1 << 16
 
 
@@ -31,11 +31,24 @@ def row_identities(columns: Iterable[np.ndarray]) -> np.ndarray:
     return combined
 
 
-def find_groups(contents: np.ndarray, given: np.ndarray | None) -> np.ndarray:
+def find_copies(columns: Sequence[np.ndarray], kinds: Sequence[Kind]) -> np.ndarray:
+    """Number the rows so that copies share a number.
+
+    Where a few plain columns are equal, the population is repeating itself. To hold all such rows
+    out at once would test a model on values that it could not have seen.
+    """
+    _, copies, sizes = np.unique(row_identities(columns), return_inverse=True, return_counts=True)
+    rows = len(copies)
+    is_natural = sizes[copies] > max(20, _LARGEST_SHARE * rows)
+    if len(sizes) < rows and all(kind in TABULAR for kind in kinds):
+        codes = (column.astype(int) for column in columns)
+        log_expected = np.log(rows) + sum(np.log(np.bincount(c)[c] / rows) for c in codes)
+        is_natural |= log_expected > np.log(_CHANCE * sizes[copies])
+    return np.unique(np.where(is_natural, rows + np.arange(rows), copies), return_inverse=True)[1]
+
+
+def find_groups(copies: np.ndarray, given: np.ndarray | None) -> np.ndarray:
     """Number the rows so that copies, and rows of one given group, share a number."""
-    distinct, copies = np.unique(contents, return_inverse=True)
-    if len(distinct) < min(_LEAST_DISTINCT, len(contents)):
-        copies = np.arange(len(contents))
     if given is None:
         return copies
     from scipy.sparse import coo_array, csgraph

@@ -34,7 +34,7 @@ class Prepared:
 def prepare(raw: Raw, reading: Reading, threads: int = 1) -> Prepared:
     for name in reading.kinds:
         raw.column(name)
-    notes, long_form = [], None
+    notes, long_form = list(raw.notes), None
     if reading.series is not None:
         long_form = infer_long_form(raw, reading, labels.label_names(raw, reading))
         raw = collapse(raw, long_form)
@@ -55,14 +55,15 @@ def prepare(raw: Raw, reading: Reading, threads: int = 1) -> Prepared:
     y = ((y - target.centre) / target.scale).astype(np.float32, copy=False)
 
     schema = Schema(_fields(raw, reading, target), target, long_form)
-    table = typed_table(raw, schema.fields)
-    contents = order.row_identities(_identities(table, field) for field in schema.used)
+    table, cell_notes = typed_table(raw, schema.fields)
+    notes += cell_notes
+    contents = [_identities(table, field) for field in schema.used]
     given = _given_groups(raw, reading)
     if given is None and (videos := [f.name for f in schema.used if f.kind == "video"]):
         from upcurve.data.scenes import find_scenes
 
         given = find_scenes(table[videos[0]], order.strata_of(y, target.task), threads)
-    groups = order.find_groups(contents, given)
+    groups = order.find_groups(order.find_copies(contents, [f.kind for f in schema.used]), given)
     if groups.max() == 0:
         raise InputError("All rows are in one group, so none can be held out for validation.")
     visit = order.visiting_order(groups, y, target.task, reading.seed)
@@ -77,10 +78,9 @@ def prepare(raw: Raw, reading: Reading, threads: int = 1) -> Prepared:
             f"{some(leaks)} alone gives the label away. If that will not be known at prediction "
             "time, leave it out with --kind COLUMN=ignore."
         )
-    dataset = Dataset(
-        schema, Profile(len(y), target.task, target.outputs, shapes), table, y, boundaries
-    )
-    return Prepared(dataset, _fingerprint(dataset, contents[visit]), notes)
+    profile = Profile(len(y), target.task, target.outputs, shapes)
+    dataset = Dataset(schema, profile, table, y, boundaries, np.flatnonzero(labelled)[visit])
+    return Prepared(dataset, _fingerprint(dataset, order.row_identities(contents)[visit]), notes)
 
 
 def _fields(raw: Raw, reading: Reading, target: Target) -> tuple[Field, ...]:

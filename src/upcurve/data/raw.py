@@ -23,14 +23,18 @@ class Raw:
     labels: tuple[str, ...] = ()
     #: Media paths are relative to this folder.
     base: Path = Path()
+    #: What the file as a whole suggests, for a column that does not show its decimal mark.
     decimal_comma: bool = False
     #: Each row's file, when the data is a folder.
     files: list[str] | None = None
+    #: What the user should know about the reading.
+    notes: tuple[str, ...] = ()
 
     def column(self, name: str, role: str = "column") -> pa.Array:
-        names = self.table.column_names
-        if name not in names:
-            nearest = get_close_matches(name, names, n=3, cutoff=0.5)
+        if self.table.schema.get_field_index(name) < 0:
+            names = self.table.column_names
+            folded = {other.casefold(): other for other in names}
+            nearest = [folded[n] for n in get_close_matches(name.casefold(), folded, 3, 0.5)]
             hint = f"The nearest: {some(nearest)}" if nearest else f"There are: {some(names)}"
             raise InputError(f"The data has no {role} {name!r}. {hint}.")
         column = self.table[name]
@@ -92,7 +96,7 @@ def map_table(path: Path) -> pa.Table:
     return pa.ipc.open_file(pa.memory_map(str(path))).read_all()
 
 
-def row_name(table: pa.Table, row: int) -> str:
-    """A typed table's row, as a user would know it: by its file if it has one."""
+def row_name(table: pa.Table, row: int, number: int) -> str:
+    """A typed table's row as a user would know it: by its files, or else by its `number`."""
     values = (column[row].as_py() for column in table.columns if is_text(column))
-    return next((value for value in values if value and os.path.isabs(value)), f"row {row + 1}")
+    return " or ".join(v for v in values if v and os.path.isabs(v)) or f"row {number + 1}"

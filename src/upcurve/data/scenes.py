@@ -17,11 +17,13 @@ _SIDE = 16
 _CHANCE = 0.05
 #: Leave some of each label's clips outside its largest scene, to learn from while that is held out.
 _LARGEST_SHARE = 0.75
+#: With larger scenes, the first hundred rows would no longer be a fair sample.
+_LARGEST_SCENE = 16
 
 
 def find_scenes(column: pa.Array, strata: np.ndarray, threads: int) -> np.ndarray | None:
     """A number for each clip, equal among clips with like labels and like first frames."""
-    from scipy.cluster.hierarchy import cut_tree, linkage
+    from scipy.cluster.hierarchy import linkage
 
     if len(column) > _MOST_CLIPS or column.null_count or len(set(strata)) < 2:
         return None
@@ -43,7 +45,10 @@ def find_scenes(column: pa.Array, strata: np.ndarray, threads: int) -> np.ndarra
         if len(rows) < 3:
             continue
         merges = linkage(distances[np.ix_(rows, rows)][np.triu_indices(len(rows), 1)], "average")
-        is_allowed = (merges[:, 2] < threshold) & (merges[:, 3] <= _LARGEST_SHARE * len(rows))
-        clusters = cut_tree(merges, len(rows) - int(is_allowed.argmin()))[:, 0]
-        scenes[rows] = rows[clusters]
+        largest = min(_LARGEST_SCENE, _LARGEST_SHARE * len(rows))
+        clusters = [[row] for row in rows]
+        for one, other, distance, size in merges:
+            clusters.append(clusters[int(one)] + clusters[int(other)])
+            if distance < threshold and size <= largest:
+                scenes[clusters[-1]] = clusters[-1][0]
     return scenes

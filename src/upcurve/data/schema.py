@@ -28,6 +28,7 @@ class Field(Struct, frozen=True, omit_defaults=True):
     name: str
     kind: Kind
     date_format: str | None = None
+    decimal_comma: bool = False
     #: The values of black and white, for images given as an array.
     pixel_range: tuple[float, float] | None = None
     #: The centre and the scale of each channel of a series.

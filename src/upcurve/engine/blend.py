@@ -28,7 +28,7 @@ _MOST_LIVING, _MOST_RIVALS = 24, 8
 _PRICE, _PRICE_OF_TIME = 1e-4, 0.04
 #: Core-seconds a row, below which nobody minds how long predicting takes.
 _NEGLIGIBLE_COST = 1e-3
-_SOLVED_ROWS, _SOLVED_LOSS = 200, 0.01
+_SOLVED_ROWS, _SOLVED_LOSS = 1000, 0.01
 
 
 def choose(task: ChooseBlend, workspace: Workspace, context: Context) -> Blended:
@@ -110,10 +110,16 @@ class Blender:
         """How many standard errors `one` is ahead, less what `fitted` weights gain by fitting."""
         rows = self._rows(one, other)
         losses = self._losses(one, rows)
-        gains = self._losses(other, rows) - losses
-        gains = gains[~np.isnan(gains)]
-        optimism = fitted * min(0.5, _mean(losses)) / len(gains)
-        return float((gains.mean() - optimism) / (gains.std() / math.sqrt(len(gains)) + 1e-9))
+        gains = np.nan_to_num(self._losses(other, rows) - losses)
+        # Rows of one group err together, so it is the groups that are independent.
+        starts = self._group_starts(rows)
+        error = np.linalg.norm(np.add.reduceat(gains - gains.mean(), starts))
+        optimism = fitted * min(0.5, _mean(losses)) * rows / len(starts)
+        return float((gains.sum() - optimism) / (error + 1e-9 * rows))
+
+    def _group_starts(self, rows: int) -> np.ndarray:
+        boundaries = self._dataset.boundaries
+        return boundaries[: np.searchsorted(boundaries, rows)]
 
     def _lead(self, challenger: Weights, holder: Weights) -> float:
         """The advantage, with credit for having been tested on more rows and for being quicker."""
@@ -139,8 +145,8 @@ class Blender:
         """
         trial = self._trials[number]
         return any(
-            ratios[other.number] < ratios[number]
-            and other.rows > 1.5 * trial.rows
+            other.rows > (1.5 if ratios[other.number] < ratios[number] else 4) * trial.rows
+            and ratios[other.number] < 1.5 * ratios[number]
             and other.candidate.sources() >= trial.candidate.sources()
             for other in map(self._trials.__getitem__, others)
         )
@@ -191,6 +197,7 @@ class Blender:
         terms = [self._scores[trial][:rows][kept] - guess for trial in trials]
         start = np.array([1 / len(trials) + before.get(trial, 0) for trial in trials])
         pull = 10 * min(1, *(_mean(self._losses({trial: 1}, rows)) for trial in trials)) + 1e-6
+        pull *= rows / len(self._group_starts(rows))
         y = self._y[:rows][kept]
         weights = fit_weights(self._objective, terms, y, start / start.sum(), guess, pull=pull)
         return dict(zip(trials, weights.tolist(), strict=True))
@@ -231,7 +238,7 @@ class Blender:
             return cutoffs, decision.score(target.metric, target, truth, expected, cutoffs)
 
         (cutoffs, value), (_, guessing) = judge(scores), judge(self._sum({}, len(scores)))
-        beats_guessing = self._advantage(weights, {}, len(weights)) > self._luck
+        beats_guessing = self._advantage(weights, {}, 2 * len(weights)) > self._luck
         score = Score(target.metric, value, guessing, len(truth), beats_guessing)
         return Blend(weights, tuple(self._bias(weights).tolist()), cutoffs, score)
 
@@ -251,4 +258,6 @@ class Blender:
         limit = _SOLVED_LOSS if self._target.classes else _SOLVED_LOSS**4
         has_seen_all = all(self._trials[trial].rows == len(self._dataset.y) for trial in weights)
         is_sure = _mean(losses) < limit * guessing and np.nanmax(losses) < guessing / 2
-        return bool(has_seen_all and len(losses) >= _SOLVED_ROWS and is_sure)
+        return bool(
+            has_seen_all and len(self._group_starts(len(losses))) >= _SOLVED_ROWS and is_sure
+        )

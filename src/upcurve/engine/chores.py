@@ -8,6 +8,7 @@ from upcurve.data.dataset import Dataset
 from upcurve.engine.events import Read
 from upcurve.engine.folder import scratch_folder
 from upcurve.engine.tasks import Convert, Download, ReadData, Workspace
+from upcurve.errors import InputError
 from upcurve.pretrained import store
 
 
@@ -15,9 +16,13 @@ def read(task: ReadData, workspace: Workspace, context: Context) -> Read:
     from upcurve.data.prepare import prepare
     from upcurve.data.sources import open_data
 
-    prepared = prepare(
-        open_data(workspace.run / task.path, "train"), task.reading, context.cores.count
-    )
+    try:
+        raw = open_data(workspace.run / task.path, "train")
+        prepared = prepare(raw, task.reading, context.cores.count)
+    except InputError:
+        raise
+    except (ValueError, TypeError, OverflowError, NotImplementedError) as error:
+        raise InputError(f"The data holds values that cannot be read: {error}") from error
     dataset = prepared.dataset
     dataset.save(_dataset_folder(workspace, prepared.fingerprint))
     return Read(dataset.schema, dataset.profile, prepared.fingerprint, tuple(prepared.notes))

@@ -65,6 +65,7 @@ class LocalExecutor:
 
     def submit(self, task: Task) -> None:
         idle = [w for w in self._workers if w.task is None and w.uses_torch == task.uses_torch]
+        idle = [worker for worker in idle if worker.cause_of_death is None]
         worker = idle[0] if idle else self._spawn(task.uses_torch)
         worker.task = task
         worker.send(task)

@@ -44,6 +44,9 @@ class History:
         match event:
             case Started():
                 self.settings, self.elapsed = event.settings, 0
+                # What failed may have lacked memory or disk, so a new sitting tries it again.
+                self.spent = {candidate: work for candidate, work in self.spent.items() if work}
+                self.failed.clear()
             case Read():
                 self.data = event
             case Trial():

@@ -102,11 +102,23 @@ class _Scheduler:
             reluctance = max(
                 0.3, (4 * (cost + candidate.learner.import_cost) / self.work_left) ** 2
             )
-            # One that can stop short gets a glimpse, unless all of its rows are cheap enough.
-            is_dear = self._cost(candidate, self._most_rows(candidate)) > generous / 2
-            work = cost if is_dear and candidate.scales_with_cores(self.profile) else generous
-            work = _FIRST_MODEL_WORK if entry.most_rows else work
+            work = self._first_slice(entry, cost, generous)
             yield _Option(queued * reluctance, candidate, work, self._least_rows(entry))
+
+    def _first_slice(self, entry: Entry, least: float, generous: float) -> float:
+        """What would use any time that it got has a glimpse. The rest has enough to finish."""
+        candidate = entry.candidate
+        if entry.most_rows:
+            return _FIRST_MODEL_WORK
+        if candidate.learner.validation == "holdout":
+            return max(1.3 * least, min(generous, 5))
+        whole = self._cost(candidate, self._most_rows(candidate))
+        # Against a finished lower rung a glimpse always loses, so it would only mislead.
+        lower = self.outlook.latest.get(entry.after) if entry.after else None
+        if lower and lower.progress >= 1 and whole < 0.7 * self.work_left:
+            return 1.5 * whole
+        is_dear = whole > generous / 2
+        return least if is_dear and candidate.scales_with_cores(self.profile) else generous
 
     def _untried(self) -> Iterator[tuple[Entry, float]]:
         """The entries that may be opened, each with the least work that would be of use."""

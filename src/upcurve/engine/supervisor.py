@@ -169,7 +169,7 @@ class Supervisor:
             case (ReadData() | Job(), InputError() as error):
                 raise error
             case (ReadData(), UpcurveError() as error):
-                raise InputError(f"Cannot read the data: {error}")
+                self._stop_reason = f"preparing the data failed ({error})"
             case (Job() as job, UpcurveError() as error):
                 self._record(Failed(job.candidate, str(error)))
                 self._count_failure()

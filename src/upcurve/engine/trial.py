@@ -52,7 +52,9 @@ class _Trainer:
         self.values = [block.values for block in extracted]
         self.readable = np.all([block.readable for block in extracted], axis=0)
         unreadable = np.flatnonzero(~self.readable)
-        names = tuple(row_name(self.dataset.table, row) for row in unreadable[:5])
+        names = tuple(
+            row_name(self.dataset.table, row, self.dataset.origins[row]) for row in unreadable[:5]
+        )
         if len(unreadable) > rows / 2:
             raise InputError(f"Most of the files cannot be read: {some(names)}.")
 

@@ -96,13 +96,16 @@ def _dense_solver(x: np.ndarray, y: np.ndarray, state: State) -> tuple[_Solver, 
 
 def _solve(gram: np.ndarray, right: np.ndarray, penalty: float) -> np.ndarray:
     gram = gram.copy()
-    # The second term keeps the matrix positive definite in spite of float32's rounding.
+    # The second term outweighs float32's rounding, all but always.
     gram.flat[:: len(gram) + 1] += penalty + 1e-6 * np.trace(gram)
     if len(gram) < 600:  # Sooner done than SciPy is imported.
         return np.linalg.solve(gram, right)
     from scipy.linalg import cho_factor, cho_solve
 
-    return cho_solve(cho_factor(gram.T, overwrite_a=True, check_finite=False), right)
+    try:
+        return cho_solve(cho_factor(gram.T, check_finite=False), right)
+    except np.linalg.LinAlgError:
+        return np.linalg.solve(gram, right)
 
 
 def _solve_sparse(x: Rows, y: np.ndarray, penalty: float, allowance: Allowance) -> np.ndarray:

@@ -1,5 +1,6 @@
 """A published model, loaded into memory."""
 
+import logging
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +26,7 @@ from upcurve.model import decision
 from upcurve.model.manifest import ENCODERS, Manifest, Score, member_path
 from upcurve.model.member import Member, Scorer
 
+_log = logging.getLogger("upcurve")
 Unreadable = Literal["raise", "skip"]
 #: Rows are predicted in chunks of about this many values.
 _CHUNK_VALUES = 1 << 25
@@ -98,6 +100,11 @@ class Model:
             raise InputError(
                 f"No row has a label that the model knows ({some(self._target.classes)})."
             )
+        if self._target.task == "class" and (unknown := scored & ~truth.any(axis=1)).any():
+            names = raw.column((raw.labels or self._target.columns)[0]).filter(unknown).unique()
+            _log.warning(
+                "Classes that the model lacks count as errors: %s.", some(names.to_pylist())
+            )
         predictions = self._predict(raw, "skip")
         scored[list(predictions.unreadable)] = False
         if not scored.any():
@@ -112,13 +119,16 @@ class Model:
         return self._predict(collapse(raw, self.schema.long_form), unreadable)
 
     def _predict(self, raw: Raw, unreadable: Unreadable) -> Predictions:
-        table = typed_table(raw, self.schema.fields)
+        table, notes = typed_table(raw, self.schema.fields)
+        for note in (*raw.notes, *notes):
+            _log.warning("%s", note)
         widest = max(getattr(view, "values_at_once", 1) for view in self._views.values())
         step = min(8192, 1 + _CHUNK_VALUES // widest)
         scores = np.vstack([self._scores(table[i : i + step]) for i in range(0, len(table), step)])
         expected = decision.in_units(self._target, objective_of(self._target).expected(scores))
         damaged = {
-            row: row_name(table, row) for row in np.flatnonzero(np.isnan(scores[:, 0])).tolist()
+            row: row_name(table, row, row)
+            for row in np.flatnonzero(np.isnan(scores[:, 0])).tolist()
         }
         if damaged and unreadable == "raise":
             raise InputError(

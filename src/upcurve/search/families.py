@@ -120,18 +120,20 @@ class Family:
             return self._frozen(Frames(name, count, side), encoder, least_rows)
 
         name = self.shape.name
-        mobile, dino = frozen("mobilenet", 1, 128, 200), frozen("dino-small", 1, 112, 100)
+        mobile, dino = frozen("mobilenet", 1, 128, 200), frozen("dino-small", 1, 168, 250)
         motion = entry(Intervals(Motion(name), levels=1), Ridge(0.3, random_features=512), 150)
 
         yield entry(Thumbnail(Frames(name, 2, 8)), Ridge(1), 60, most_rows=400)
-        yield from (mobile, motion, dino)
-        yield entry(Thumbnail(Frames(name, 4, 8)), KERNEL, 200)
+        yield from (mobile, motion)
+        # For what is in a clip, sharper frames do more than further frames.
+        yield from ladder(mobile, frozen("mobilenet", 2, 224, 250))
+        yield from ladder(mobile, dino)
         yield from ladder(motion, entry(Convolutions(Motion(name), 512), Ridge(0.3), 300))
-        yield from ladder(mobile, frozen("mobilenet", 4, 128, 300))
+        yield entry(Thumbnail(Frames(name, 4, 8)), KERNEL, 200)
         yield from self._networks(
             Frames(name, 16, 64) if self.means.has_gpu else Frames(name, 8, 32)
         )
-        more = ((2, 168), (4, 168), (8, 224))
+        more = ((2, 224), (4, 224), (8, 224))
         yield from ladder(dino, *(frozen("dino-small", *size, 400) for size in more))
 
     def series(self) -> Iterator[Entry]:

@@ -79,7 +79,10 @@ class MediaView(ExampleView):
         def see(reference: Reference | None) -> np.ndarray | None:
             return None if reference is None else self.see(reference)
 
-        return self.gather(see, references(table[self._column]), self._cores.count)
+        values, readable = self.gather(see, references(table[self._column]), self._cores.count)
+        if table.num_columns > 1:  # Beside other columns, a blank cell is only a missing value.
+            readable |= table[self._column].is_null().to_numpy()
+        return Extracted(values, readable)
 
 
 class DerivedView(ExampleView):

@@ -58,6 +58,10 @@ class Table(ViewSpec, frozen=True):
     #: Raw numbers and category codes, for trees; or scaled numbers and one-hot columns.
     encoding: Literal["codes", "scaled"] = "codes"
 
+    @property
+    def most_one_hot(self) -> int:
+        return max(40, 400 // max(1, len(self.categories)))
+
     def describe(self) -> str:
         return "table"
 
@@ -67,7 +71,9 @@ class Table(ViewSpec, frozen=True):
     def width(self, profile: Profile) -> float:
         if self.encoding == "codes":
             return len(self.numbers) + 3 * len(self.categories) + 8 * len(self.dates)
-        levels = sum(min(profile.shape(name).size, 40) for name in self.categories)
+        levels = sum(
+            min(profile.shape(name).size, 2 * self.most_one_hot) for name in self.categories
+        )
         return 2 * len(self.numbers) + levels + 16 * len(self.dates)
 
 
@@ -249,7 +255,6 @@ class Derived(ViewSpec, frozen=True):
 
 class Thumbnail(Derived, frozen=True):
     implementation = "pixels:ThumbnailView"
-    is_dear = False
 
     grid: Pixels | Frames
 

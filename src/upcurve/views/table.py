@@ -13,7 +13,9 @@ from upcurve.views.specs import Table
 _DAY = 86_400
 #: The cycles in `_date_parts`, after the moment itself.
 _PERIODS = (7, 365.25, 31, _DAY, 3600)
-_MOST_CODES, _MOST_ONE_HOT = 250, 40
+_MOST_CODES = 1000
+#: With more values than this, how common a value is becomes a feature too.
+_MANY_LEVELS = 40
 _NUMBER = re.compile(r"\d{1,9}(\.\d+)?")
 _WORD = re.compile(r"[^\W_]+")
 
@@ -64,7 +66,7 @@ class TableView(View):
             if len(levels) > 1 and not (is_word and len(levels) == whole):
                 kept.append(index)
                 ranks = np.argsort(np.argsort(-counts, kind="stable"))
-                common = min(_MOST_CODES, int((counts >= min(10, 1 + len(column) // 200)).sum()))
+                common = min(_MOST_CODES, int((counts >= min(8, 1 + len(column) // 1000)).sum()))
                 codes = np.minimum(ranks, common)
                 state[f"levels{index}"] = np.array([levels, counts, codes])
         state["keys"] = np.array(kept, int)
@@ -94,7 +96,7 @@ class TableView(View):
             if is_category:
                 other = level_codes.max() + (level_codes.max() == len(levels) - 1)
                 codes.append((np.where(known, level_codes[places], other), int(other) + 1))
-            if len(levels) > _MOST_ONE_HOT or not is_category:
+            if len(levels) > _MANY_LEVELS or not is_category:
                 counts.append(np.where(known, level_counts[places] - own_count, 0))
         if self._spec.encoding == "codes":
             # Centred first: float32 cannot tell two nearby moments or large IDs apart.
@@ -104,7 +106,7 @@ class TableView(View):
         columns = [np.log1p(count) / 3 for count in counts] + self._scaled(state, numbers)
         factor = 1 / np.sqrt(max(1, len(codes) + len(state["numbers"])))
         for code, levels_count in codes:
-            columns += list(code == np.arange(min(levels_count, _MOST_ONE_HOT))[:, None])
+            columns += list(code == np.arange(min(levels_count, self._spec.most_one_hot))[:, None])
         return np.array(columns or [np.zeros(len(values))], np.float32).T * np.float32(factor)
 
     def _scaled(self, state: State, numbers: np.ndarray) -> list[np.ndarray]:

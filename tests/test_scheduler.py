@@ -64,7 +64,7 @@ class Simulation:
         profile, candidate = self.history.data.profile, step.candidate
         whole = candidate.learning_cost(profile, step.most_rows, step.gpu is not None)
         whole *= 15 if candidate.learner.validation == "holdout" else 1
-        whole += step.most_rows * candidate.view_cost(profile)
+        whole += step.most_rows * sum(view.cost(profile) for view in candidate.views)
         self.running[step] = step.cores
         self.remaining[step] = max(0.5, min(step.work, whole))
         self.progress[step] = min(1, (self.history.spent.get(candidate, 0) + step.work) / whole)

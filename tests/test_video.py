@@ -54,7 +54,7 @@ def test_a_cut_file_decodes_to_nothing(tmp_path, name):
 
 def seen(spec, encoders=None):
     """A clip that moves up, and its reverse."""
-    clip = moving_squares(2)[0][1]
+    clip = moving_squares(2)[0][1][:8]
     table = pa.table({"a": [pack(clip), pack(clip[::-1])]})
     return spec.open(Context(encoders, Cores(1))).extract(table).values.astype(float)
 
@@ -65,8 +65,10 @@ def test_motion_has_a_direction():
 
 
 def test_an_encoder_tells_a_clip_from_its_reverse(encoders):
-    means, trends = np.hsplit(seen(Embedding(Frames("a", 2, 64), "mobilenet"), encoders), 2)
-    assert np.corrcoef(means)[0, 1] > 0.9 and np.corrcoef(trends)[0, 1] < -0.7
+    means, trends = np.hsplit(seen(Embedding(Frames("a", 8, 64), "mobilenet"), encoders), 2)
+    np.testing.assert_allclose(means[0], means[1], atol=0.01)
+    np.testing.assert_allclose(trends[0], -trends[1], atol=0.01)
+    assert np.abs(trends).max() > 0.1
 
 
 def test_clips_of_one_scene_stay_together():

@@ -60,6 +60,12 @@ class _Option:
     parent: Trial | None = None
 
 
+@dataclass(frozen=True)
+class _Widening:
+    due: float
+    step: Widen
+
+
 def decide(situation: Situation) -> Task | Widen | None:
     return _Scheduler(situation).decide()
 
@@ -75,6 +81,8 @@ class _Scheduler:
         self.seconds_left = situation.deadline - situation.now
         self.work_left = self.seconds_left * self.hardware.cores
         self.outlook = Outlook(self.history, self.work_left)
+        whole = (c for c, trial in self.outlook.latest.items() if trial.rows == self.profile.rows)
+        self.cached = {view for candidate in whole for view in candidate.views if view.is_dear}
         self.loaded = {type(candidate.learner) for candidate in self.history.spent}
 
     def decide(self) -> Task | Widen | None:
@@ -82,14 +90,26 @@ class _Scheduler:
             return None
         if (fetch := self._fetch()) or self.free <= 0:
             return fetch
-        # The leader takes every core that it can use. Other jobs run side by side.
-        if widen := self._widen([job for job in self.jobs if job.candidate == self.outlook.leader]):
-            return widen
-        options = [*self._openings(), *self._continuations(), *self._tuning()]
+        options: list[_Option | _Widening] = [
+            *self._widenings(),
+            *self._openings(),
+            *self._continuations(),
+            *self._tuning(),
+        ]
         for option in sorted(options, key=lambda option: option.due):
-            if job := self._job(option):
-                return job
-        return self._widen(self.jobs)
+            if step := option.step if isinstance(option, _Widening) else self._job(option):
+                return step
+        return None
+
+    def _widenings(self) -> Iterator[_Widening]:
+        """The leader takes every core that it can use. Another job waits its turn for them."""
+        for job in self.jobs:
+            candidate, cores = job.candidate, self.situation.running[job]
+            if cores < (most := self._most_cores(candidate)):
+                handicap = self.outlook.handicap(candidate) if candidate in self.outlook.gaps else 2
+                work = self.history.spent.get(candidate, 0) + job.work + 1
+                due = 0 if candidate == self.outlook.leader else 2 * work * handicap
+                yield _Widening(due, Widen(job, min(most, cores + self.free)))
 
     def _openings(self) -> Iterator[_Option]:
         queued = sum(min(self.history.spent.get(candidate, 0), 2) for candidate in self.entries)
@@ -135,7 +155,10 @@ class _Scheduler:
             return True
         if (lower := self.outlook.latest.get(entry.after)) is None:
             return False
-        has_had_its_turn = lower.progress >= 1 or self.history.spent[entry.after] > 1.5 * cost
+        # A network's work is lost when another takes over, so it is left to finish.
+        is_network = entry.after.learner.validation == "holdout"
+        has_had_enough = not is_network and self.history.spent[entry.after] > 1.5 * cost
+        has_had_its_turn = lower.progress >= 1 or has_had_enough
         return has_had_its_turn and self.outlook.is_contender(entry.after, within=0.3)
 
     def _continuations(self) -> Iterator[_Option]:
@@ -220,13 +243,6 @@ class _Scheduler:
                 return Convert(encoder)
         return None
 
-    def _widen(self, jobs: Sequence[Job]) -> Widen | None:
-        for job in jobs:
-            cores = self.situation.running[job]
-            if cores < (most := self._most_cores(job.candidate)):
-                return Widen(job, min(most, cores + self.free))
-        return None
-
     def _job(self, option: _Option) -> Job | None:
         candidate, gpu = option.candidate, None
         if candidate.uses_torch and self.hardware.gpus:
@@ -256,9 +272,7 @@ class _Scheduler:
 
     def _would_repeat_encoding(self, candidate: Candidate) -> bool:
         """Two jobs that fill one cache at once would each encode the same rows."""
-        filling = {view for job in self.jobs for view in job.candidate.views}
-        trials = (t for t in self.outlook.latest.values() if t.rows == self.profile.rows)
-        filling -= {view for trial in trials for view in trial.candidate.views}
+        filling = {view for job in self.jobs for view in job.candidate.views} - self.cached
         return any(view.is_dear and view in filling for view in candidate.views)
 
     def _most_cores(self, candidate: Candidate) -> int:
@@ -279,7 +293,8 @@ class _Scheduler:
 
     def _cost(self, candidate: Candidate, rows: int) -> float:
         learning = candidate.learning_cost(self.profile, rows, self.hardware.gpus > 0)
-        return rows * candidate.view_cost(self.profile) + learning
+        views = (view for view in candidate.views if view not in self.cached)
+        return rows * sum(view.cost(self.profile) for view in views) + learning
 
     def _least_rows(self, entry: Entry) -> int:
         is_holdout = entry.candidate.learner.validation == "holdout"

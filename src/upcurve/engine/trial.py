@@ -86,7 +86,8 @@ class _Trainer:
         cost = job.candidate.learning_cost(self.dataset.profile, rows, job.gpu is not None)
         if self.validation == "refit":  # Two fits are counted already.
             return cost * (1 + min(FOLDS, np.ceil(FOLDS * ENOUGH_VALIDATED / rows))) / 2
-        return cost
+        # A network gains more from a new row than from seeing an old one again.
+        return cost / 2 if self.validation == "holdout" else cost
 
     def _train(self, folds: list[slice]) -> tuple[list[Fit], np.ndarray, float]:
         earlier = None

@@ -3,23 +3,38 @@
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
-from upcurve.data.objectives import Objective, Softmax
+from upcurve.data.objectives import Objective, Sigmoid, Softmax
 
-_MOST_STEPS = 12
+_MOST_STEPS, _MOST_LABELS_APART = 12, 300
 
 
 def calibrate(
     objective: Objective, scores: np.ndarray, y: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A scale and K biases that turn raw scores into honest ones."""
+    """The scales and biases that turn raw scores into honest ones."""
     guess = objective.guess()
     offset = scores.mean() if len(guess) == 1 or not isinstance(objective, Softmax) else 0
     spread = float(np.std(scores - scores.mean(axis=0)) + np.std(scores.mean(axis=0))) or 1
     terms = [(scores - offset) / spread, *(np.broadcast_to(t, y.shape) for t in (guess, 1))]
     scale, prior, shift = fit_weights(objective, terms, y, np.array([0.0, 1, 0]), free=2, pull=0.01)
-    bias = prior * guess + shift - scale * offset / spread
-    return np.array([scale / spread], np.float32), bias.astype(np.float32)
+    scales, biases = np.array([scale / spread]), prior * guess + shift - scale * offset / spread
+    if isinstance(objective, Sigmoid) and len(guess) <= _MOST_LABELS_APART:
+        slopes, shifts = _adjust_each_label(objective, scales * scores + biases - guess, y)
+        scales, biases = slopes * scales, slopes * (biases - guess) + guess + shifts
+    return scales.astype(np.float32), biases.astype(np.float32)
+
+
+def _adjust_each_label(objective: Sigmoid, departures: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """A slope and a shift for each label, near 1 and 0 unless it has many examples."""
+    adjustments = []
+    for label, prior in enumerate(objective.target.priors):
+        alone = Sigmoid(replace(objective.target, priors=(prior,)))
+        terms, start = [departures[:, [label]], np.ones((len(y), 1))], np.array([1.0, 0])
+        weights = fit_weights(alone, terms, y[:, [label]], start, alone.guess(), free=1, pull=10)
+        adjustments.append(weights)
+    return np.array(adjustments).T
 
 
 def fit_weights(

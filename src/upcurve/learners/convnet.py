@@ -72,7 +72,9 @@ def _unit(axes: int, before: int, width: int, pools: bool) -> list[nn.Module]:
     norm = _layer("BatchNorm", axes)(width, momentum=0.2)
     norm.weight.requires_grad_(False)
     pool = [_layer("MaxPool", axes)(2, ceil_mode=True)] if pools else []
-    return [convolution, *pool, norm, nn.GELU()]
+    # Pooling first, and ReLU, learn less from an example than the original's order and GELU, but
+    # see twice as many in the time.
+    return [*pool, convolution, norm, nn.ReLU(inplace=True)]
 
 
 def _whiten(stem: Any, sample: Tensor) -> None:

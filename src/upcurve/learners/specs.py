@@ -176,9 +176,9 @@ class ConvNet(Network, frozen=True):
     implementation = "convnet:ConvNetLearner"
 
     widths: tuple[int, ...] = (16, 32, 64)
-    #: The stem's stride. With 1, the first stage has four times the work and sees finer detail.
+    #: The stem's stride. With 1, the stem sees finer detail and the first stage is deeper.
     stride: int = 2
-    rate: float = 0.2
+    rate: float = 0.15
     #: The largest random shift, and the side of an erased block, as shares of each axis.
     shift: float = 0.06
     cutout: float = 0.0
@@ -193,9 +193,10 @@ class ConvNet(Network, frozen=True):
         channels, products = 2 * shrink * size.channels, 0.0
         for stage, width in enumerate(self.widths):
             is_full = stage > 0 or self.stride == 1
-            products += taps * width * places * (channels + is_full * width / shrink)
-            places, channels = places / (shrink if is_full else 1), width
-        return 2 * size.rows * (5e-5 + products * 1.1e-10)
+            places /= shrink if is_full else 1
+            products += taps * width * places * (channels + is_full * width)
+            channels = width
+        return 2 * size.rows * (1e-4 + products * 7.5e-11)
 
     @staticmethod
     def kernel(axes: int) -> int:

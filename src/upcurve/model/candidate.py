@@ -43,10 +43,6 @@ class Candidate(Struct, frozen=True, cache_hash=True):
             return Size(rows, width, profile.outputs, is_sparse, grid.depth(), grid.axes)
         return Size(rows, width, profile.outputs, is_sparse)
 
-    def view_cost(self, profile: Profile) -> float:
-        """Estimated core-seconds to see one example."""
-        return sum(view.cost(profile) for view in self.views)
-
     def learning_cost(self, profile: Profile, rows: int, on_gpu: bool) -> float:
         """Estimated core-seconds to fit and validate once, when the views are ready."""
         cost = self.learner.cost(self.size(profile, rows))

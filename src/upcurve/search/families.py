@@ -9,6 +9,7 @@ from upcurve.learners.specs import (
     ConvNet,
     FineTune,
     Liblinear,
+    Mlp,
     NaiveBayes,
     Ridge,
     Trees,
@@ -72,6 +73,7 @@ class Family:
         yield entry(words, NaiveBayes() if self.profile.task == "class" else Ridge(1))
         yield frozen
         yield entry((words, characters), linear)
+        yield from ladder(frozen, entry(frozen.candidate.views, Mlp(epochs=12), rows))
         yield from ladder(frozen, entry(Tokens(name, small), FineTune(small), rows // 4))
         if small == "minilm":
             tokens = Tokens(name, "mpnet", 256 if self.means.has_gpu else 128)

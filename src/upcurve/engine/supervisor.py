@@ -122,7 +122,8 @@ class Supervisor:
         return time.monotonic() > self.end + (_GRACE_SECONDS if is_blending else 0)
 
     def _dispatch(self) -> None:
-        if self.history.fresh and not any(isinstance(task, ChooseBlend) for task in self._running):
+        has_news = any(trial.number in self.history.fresh for trial in self._usable_trials())
+        if has_news and not any(isinstance(task, ChooseBlend) for task in self._running):
             if sum(running.cores for running in self._running.values()) >= self._hardware.cores:
                 return
             self._submit(self._blend_task())
@@ -150,11 +151,16 @@ class Supervisor:
         history = self.history
         return ChooseBlend(
             history.data.fingerprint,
-            tuple(history.living.values()),
+            self._usable_trials(),
             history.blend,
             history.trials,
             frozenset(entry.candidate for entry in self._portfolio),
         )
+
+    def _usable_trials(self) -> tuple[Trial, ...]:
+        """A run that has moved may hold trials whose encoder this machine lacks."""
+        files = self._files | self._member_files()
+        return tuple(t for t in self.history.living.values() if files >= set(t.candidate.files()))
 
     def _submit(self, task: Task) -> None:
         patience = float("inf")

@@ -10,7 +10,7 @@ from upcurve.engine.history import History
 from upcurve.engine.scheduler import Situation, Widen, decide
 from upcurve.engine.tasks import Convert, Download, Job
 from upcurve.hardware import Hardware
-from upcurve.learners.specs import ConvNet
+from upcurve.learners.specs import ConvNet, Trees
 from upcurve.model.manifest import Blend, Score
 from upcurve.pretrained.catalogue import ENCODERS, GRAPH
 from upcurve.search.entry import Means
@@ -138,6 +138,12 @@ def test_a_longer_budget_gets_a_wider_network():
         )
 
     assert first_network(20).widths < first_network(200).widths < first_network(20_000).widths
+
+
+def test_trees_on_a_large_table_get_more_than_a_glimpse():
+    wide = Profile(100_000, "class", 3, tuple(Shape(str(n), "number") for n in range(100)))
+    jobs = Simulation(wide, 30).run().jobs
+    assert next(job for job in jobs if isinstance(job.candidate.learner, Trees)).work >= 8
 
 
 def test_a_failed_candidate_is_not_tried_again():

@@ -1,5 +1,6 @@
 """Plain descriptions of a dataset. The supervisor holds these, so they import nothing heavy."""
 
+from functools import cached_property
 from typing import Literal, get_args
 
 from msgspec import Struct
@@ -91,7 +92,7 @@ class Shape(Struct, frozen=True):
     is_uneven: bool = False
 
 
-class Profile(Struct, frozen=True):
+class Profile(Struct, frozen=True, dict=True):
     """All that the choice of candidates may depend on: size and shape."""
 
     rows: int
@@ -100,7 +101,11 @@ class Profile(Struct, frozen=True):
     shapes: tuple[Shape, ...]
 
     def shape(self, name: str) -> Shape:
-        return next(shape for shape in self.shapes if shape.name == name)
+        return self._by_name[name]
+
+    @cached_property
+    def _by_name(self) -> dict[str, Shape]:
+        return {shape.name: shape for shape in self.shapes}
 
 
 class Reading(Struct, frozen=True):

@@ -137,8 +137,8 @@ class _Scheduler:
         lower = self.outlook.latest.get(entry.after) if entry.after else None
         if lower and lower.progress >= 1 and whole < 0.7 * self.work_left:
             return 1.5 * whole
-        is_dear = whole > generous / 2
-        return least if is_dear and candidate.scales_with_cores(self.profile) else generous
+        is_dear = whole > generous / 2 and any(view.is_dear for view in candidate.views)
+        return least if is_dear else generous
 
     def _untried(self) -> Iterator[tuple[Entry, float]]:
         """The entries that may be opened, each with the least work that would be of use."""

@@ -70,7 +70,9 @@ class Table(ViewSpec, frozen=True):
 
     def width(self, profile: Profile) -> float:
         if self.encoding == "codes":
-            return len(self.numbers) + 3 * len(self.categories) + 8 * len(self.dates)
+            # The words of a category that has few values seldom make features of their own.
+            parts = sum(3 if profile.shape(name).size > 12 else 1 for name in self.categories)
+            return len(self.numbers) + parts + 8 * len(self.dates)
         levels = sum(
             min(profile.shape(name).size, 2 * self.most_one_hot) for name in self.categories
         )

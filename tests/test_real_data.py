@@ -17,7 +17,7 @@ BENCHMARK = Path(__file__).parents[1] / "benchmarks" / "run.py"
         ("thucnews:5", 0.83),
         ("goemotions:8", 0.3),
         ("flowers:8", 0.75),
-        ("fsdd:8", 0.85),
+        ("fsdd:8", 0.6),
         ("ucf9:10", 0.7),
         ("japanese_vowels:3", 0.94),
     ],

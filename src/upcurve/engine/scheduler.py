@@ -198,7 +198,8 @@ class _Scheduler:
             and self._most_cores(job.candidate) > 1
             for job in self.jobs
         )
-        if leader_can_grow or rival_is_coming:
+        is_fetching = any(isinstance(task, Download | Convert) for task in self.situation.running)
+        if leader_can_grow or rival_is_coming or is_fetching:
             return min(wanted, self.work_left / 8)
         return self.work_left if wanted > 0.4 * self.work_left else wanted
 

@@ -93,11 +93,11 @@ def test_no_model_exits_with_1(table_file, tmp_path):
 
 
 def test_names_stay_text(tmp_path):
-    names = ["=1+1", "-1", "+", "\x1b[2Jclear"]
+    names = ["=1+1", "-1", "+", "\x1b[2Jclear名"]
     frame = pd.DataFrame({'[a]{"b":,} 名': np.arange(80) % 4 + 0.5, "label": names * 20})
     frame.to_csv(data := tmp_path / "data.csv", index=False)
     assert "\x1b" not in run("fit", data, "--time=3", "--out", tmp_path / "run").stderr
-    result = run("predict", tmp_path / "run", data)
+    result = run("predict", tmp_path / "run", data, env=os.environ | {"PYTHONIOENCODING": "ascii"})
     assert [row["prediction"] for row in csv_rows(result.stdout)][:4] == ["'=1+1", *names[1:]]
     assert "a spreadsheet would run" in result.stderr
     run("predict", tmp_path / "run", data, "--out", tmp_path / "exact.parquet")

@@ -31,6 +31,7 @@ SPELLINGS = {
     "title": f"Customers\n\n{CLEAN}".encode(),
     "padded title": f"Customers,,,,\n,,,,\n{CLEAN}".encode(),
     "blank rows": CLEAN.replace("\n", "\n\n", 9).encode(),
+    "no-break spaces": CLEAN.replace(" ", "\xa0").encode(),
     "blank spaces": CLEAN.replace("\n", "\n  \n", 3).encode(),
     "thousands": with_columns(income=FRAME.income.map("{:,.2f}".format)).encode(),
     "currency": with_columns(income=FRAME.income.map("${:,.2f}".format)).encode(),

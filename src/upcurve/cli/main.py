@@ -1,6 +1,7 @@
 """The command line: arguments in, exit code out. Each command imports its own libraries."""
 
 import argparse
+import io
 import os
 import sys
 import time
@@ -19,6 +20,8 @@ def main() -> int:
     began = time.monotonic() - min(time.process_time(), 0.5)
     arguments = _parser().parse_args(namespace=argparse.Namespace(began=began))
     startup.own_process()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Results are UTF-8 in every locale.
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         resolve_name(f"upcurve.cli.{arguments.handler}")(arguments)
         sys.stdout.flush()

@@ -39,7 +39,7 @@ def canonical(column: pa.Array) -> pa.Array:
     if pa.types.is_floating(column.type):
         column = pc.if_else(pc.is_nan(column), None, column)
     encoded = column.cast(pa.large_string()).fill_null("").dictionary_encode()
-    texts = pc.utf8_trim_whitespace(encoded.dictionary)
+    texts = pc.utf8_trim_whitespace(pc.replace_substring(encoded.dictionary, "\xa0", " "))
     texts = pc.replace_substring_regex(texts, r"^(-?\d+)\.0+$", r"\1")
     for word, digit in (("true", "1"), ("false", "0")):
         texts = pc.replace_substring_regex(texts, f"(?i)^{word}$", digit)

@@ -2,14 +2,13 @@
 
 import argparse
 import io
-import os
 import sys
 import time
 from pathlib import Path
 from pkgutil import resolve_name
 
 from upcurve import startup
-from upcurve.cli.terminal import say
+from upcurve.cli.terminal import say, silence
 from upcurve.data.schema import ALL_METRICS, KINDS, METRICS
 from upcurve.errors import InputError, UpcurveError
 from upcurve.pretrained.catalogue import ENCODERS
@@ -26,7 +25,7 @@ def main() -> int:
         resolve_name(f"upcurve.cli.{arguments.handler}")(arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # As after `| head`.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        silence(sys.stdout)
     except (UpcurveError, OSError) as error:
         say(f"upcurve: {' '.join(str(error).splitlines())}")
         return 2 if isinstance(error, InputError | OSError) else 1

@@ -62,11 +62,10 @@ def _text_kind(raw: Raw, name: str, distinct: pa.Array, is_alone: bool) -> Kind:
         np.linspace(0, len(distinct) - 1, min(_SAMPLE, len(distinct)), dtype=int)
     )
     texts = [text.strip().lower() for text in pc.utf8_slice_codeunits(sample, 0, 1024).to_pylist()]
-    [(files, count)] = Counter(media.kind_of_file(t) for t in texts if "://" not in t).most_common(
-        1
-    ) or [(None, 0)]
-    if files and count > len(texts) / 2:
-        return files
+    files = Counter(media.kind_of_file(text) for text in texts if "://" not in text)
+    for kind, count in files.items():
+        if kind and count > len(texts) / 2:
+            return kind
     words = np.mean([_word_count(text[:200]) for text in texts])
     if words < 5 and np.isnan(to_numbers(sample, raw.decimal_comma)).mean() < 0.5:
         numbers = to_numbers(column, raw.decimal_comma)

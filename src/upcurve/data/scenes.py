@@ -23,13 +23,13 @@ _LARGEST_SCENE = 16
 
 def find_scenes(column: pa.Array, strata: np.ndarray, threads: int) -> np.ndarray | None:
     """A number for each clip, equal among clips with like labels and like first frames."""
-    from scipy.cluster.hierarchy import linkage
-
     if len(column) > _MOST_CLIPS or column.null_count or len(set(strata)) < 2:
         return None
     clips = [clip for clip in media.references(column) if clip is not None]
     if sum(map(video.frame_pixels, clips[:5])) / 5 * len(clips) > _MOST_PIXELS:
         return None
+    from scipy.cluster.hierarchy import linkage
+
     with ThreadPoolExecutor(threads) as pool:
         frames = list(pool.map(lambda clip: video.decode(clip, 1, _SIDE), clips))
     looks = np.sqrt(

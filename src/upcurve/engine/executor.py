@@ -64,9 +64,9 @@ class LocalExecutor:
             self._spawn(False, "upcurve.engine.trial", "upcurve.learners.trees")
 
     def submit(self, task: Task) -> None:
-        idle = [w for w in self._workers if w.task is None and w.uses_torch == task.uses_torch]
-        idle = [worker for worker in idle if worker.cause_of_death is None]
-        worker = idle[0] if idle else self._spawn(task.uses_torch)
+        idle = (w for w in self._workers if w.task is None and w.cause_of_death is None)
+        suitable = (worker for worker in idle if worker.uses_torch == task.uses_torch)
+        worker = next(suitable, None) or self._spawn(task.uses_torch)
         worker.task = task
         worker.send(task)
 

@@ -213,12 +213,11 @@ class _Scheduler:
             is_done = self.outlook.latest[candidate].progress >= 1
             return is_done or candidate.learner.validation == "holdout"
 
+        quick = [c for c in self.outlook.latest if self._fits(c, 1.3 * cost(c))]
         ranked = (c for c in self.outlook.ranked() if self._can_build_on(c) and is_ready(c))
-        parents = [c for c in ranked if self._fits(c, 1.3 * cost(c))][:_TUNED_PARENTS]
+        parents = [c for c in ranked if c in quick][:_TUNED_PARENTS]
         # In the last moments, whatever is quick enough is better than an idle core.
-        parents = parents or [
-            c for c in self.outlook.latest if self._fits(c, 1.3 * cost(c)) and not self._missing(c)
-        ]
+        parents = parents or [c for c in quick if not self._missing(c)]
         seed = self.history.settings.reading.seed * 1_000_003 + self.situation.next_number
         if proposal := propose(parents, self.history.spent.keys() | self.busy, seed):
             child, parent = proposal

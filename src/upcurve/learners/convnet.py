@@ -1,4 +1,4 @@
-"""A small convolutional network trained from scratch, after Keller Jordan's CIFAR-10 recipe.
+"""A small convolutional network trained from scratch, after Keller Jordan's airbench recipe.
 
 It has as many dimensions as its grid: one for a sequence, two for a picture, three for video.
 """

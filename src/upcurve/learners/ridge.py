@@ -38,7 +38,7 @@ class RidgeLearner(Learner[Ridge]):
             centre = np.asarray(x.mean(axis=0)).ravel()
             weights = _solve_sparse(x, y, self.spec.penalty, allowance)
         if self.target.task == "multilabel":
-            # One calibration serves all labels, so bring rare and common ones to a like scale.
+            # Calibration starts from one scale for all labels, so make rare and common ones alike.
             weights, mean = weights / np.sqrt(mean * (1 - mean) + 1e-4), np.zeros_like(mean)
         return Fitted(state | {"weights": weights, "bias": mean - centre @ weights})
 

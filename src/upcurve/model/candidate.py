@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from upcurve.data.schema import Profile
 from upcurve.learners.specs import AnyLearner, Network, Size, Trees
-from upcurve.views.specs import GPU_SPEED_UP, AnyView, Embedding, Grid
+from upcurve.views.specs import GPU_SPEED_UP, AnyView, Embedding, Grid, any_sparse
 
 #: Trees gain from a second thread only on a matrix with more values than this.
 _LARGE_MATRIX = 4e6
@@ -38,7 +38,7 @@ class Candidate(Struct, frozen=True, cache_hash=True):
 
     def size(self, profile: Profile, rows: int) -> Size:
         width = sum(view.width(profile) for view in self.views)
-        is_sparse = any(view.is_sparse for view in self.views)
+        is_sparse = any_sparse(self.views)
         if isinstance(grid := self.views[0], Grid):
             return Size(rows, width, profile.outputs, is_sparse, grid.depth(), grid.axes)
         return Size(rows, width, profile.outputs, is_sparse)

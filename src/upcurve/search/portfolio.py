@@ -6,7 +6,7 @@ from upcurve.data.schema import TABULAR, Kind, Profile
 from upcurve.learners.specs import Liblinear, Mlp, Ridge, Trees
 from upcurve.search.entry import Entry, Means, entry
 from upcurve.search.families import KERNEL, Family, margin_learner
-from upcurve.views.specs import AnyView, Embedding, NGrams, Table
+from upcurve.views.specs import AnyView, Embedding, NGrams, Table, any_sparse
 
 Views = tuple[AnyView, ...]
 
@@ -40,8 +40,8 @@ def _joined(profile: Profile, families: list[list[Entry]]) -> Iterator[Entry]:
     tabular = list(_tabular(profile, codes + few, scaled)) if codes else []
     yield from tabular[:2]
     if families:
-        yield entry(scaled + cheap, margin_learner(profile) if _is_sparse(cheap) else KERNEL, 300)
-        yield entry(scaled + rich, Ridge() if _is_sparse(rich) else KERNEL, 300)
+        yield entry(scaled + cheap, margin_learner(profile) if any_sparse(cheap) else KERNEL, 300)
+        yield entry(scaled + rich, Ridge() if any_sparse(rich) else KERNEL, 300)
     queues = [family[1:] for family in families] + [tabular[2:]]
     for rank in range(max(map(len, queues))):
         yield from (queue[rank] for queue in queues if rank < len(queue))
@@ -68,7 +68,3 @@ def _richest_view(family: list[Entry]) -> AnyView:
     """The first encoder's view or, where there is none, the first model's."""
     views = [entry.candidate.views[0] for entry in family]
     return next((view for view in views if isinstance(view, Embedding)), views[0])
-
-
-def _is_sparse(views: Views) -> bool:
-    return any(view.is_sparse for view in views)

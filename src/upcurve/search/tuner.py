@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from upcurve.learners.specs import ConvNet, FineTune, Liblinear, Mlp, NaiveBayes, Ridge, Trees
 from upcurve.model.candidate import Candidate
-from upcurve.views.specs import Convolutions, Intervals, NGrams
+from upcurve.views.specs import Convolutions, Intervals, NGrams, any_sparse
 
 Spec = TypeVar("Spec", bound=Struct)
 _MOST_STEPS = 100
@@ -64,7 +64,7 @@ def propose(
     [parent] = [child] = chance.choices(ranked, [1 / (rank + 1) for rank in range(len(ranked))])
     for _ in range(_MOST_STEPS):  # Walk on from whatever has been tried.
         learner = _vary(child.learner, chance)
-        if isinstance(learner, Ridge) and any(view.is_sparse for view in child.views):
+        if isinstance(learner, Ridge) and any_sparse(child.views):
             learner = replace(learner, random_features=0)
         child = Candidate(tuple(_vary(view, chance) for view in child.views), learner)
         if child not in tried:

@@ -4,6 +4,7 @@ Costs are core-seconds for one example on a 2.4 GHz AVX2 core. They decide what 
 once a candidate has run, its measured time takes over.
 """
 
+from collections.abc import Iterable
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, ClassVar, Literal
 
@@ -47,6 +48,11 @@ class ViewSpec(Struct, frozen=True, tag=True):
     def sources(self) -> set[object]:
         """Views with equal sources show a learner much the same."""
         return {(self.is_sparse, getattr(self, "column", None))}
+
+
+def any_sparse(views: Iterable[ViewSpec]) -> bool:
+    """Whether these views, side by side, make a sparse matrix."""
+    return any(view.is_sparse for view in views)
 
 
 class Table(ViewSpec, frozen=True):

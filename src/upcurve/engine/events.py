@@ -21,6 +21,12 @@ class Settings(Struct, frozen=True):
     gpus: int | None = None
     memory: int | None = None
     pretrained: bool = True
+    #: The name of an architecture searcher, or `module:Class` for the user's own.
+    searcher: str | None = None
+    #: The address of a Ray cluster to train on.
+    ray: str | None = None
+    #: The most core-seconds that the model may take to predict one example.
+    prediction_seconds: float | None = None
 
 
 class Started(_Event, frozen=True):

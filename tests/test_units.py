@@ -6,13 +6,21 @@ from upcurve.units import parse_duration, parse_size
 
 @pytest.mark.parametrize(
     ("text", "seconds"),
-    [("90s", 90), ("10m", 600), ("2h", 7200), ("1h30m", 5400), ("2.5", 2.5), (7, 7)],
+    [
+        ("5ms", 0.005),
+        ("90s", 90),
+        ("10m", 600),
+        ("2h", 7200),
+        ("1h30m", 5400),
+        ("2.5", 2.5),
+        (7, 7),
+    ],
 )
 def test_durations(text, seconds):
     assert parse_duration(text) == seconds
 
 
-@pytest.mark.parametrize("text", ["", "soon", "-3", "0", "10ms", "nan", float("inf"), None])
+@pytest.mark.parametrize("text", ["", "soon", "-3", "0", "10ns", "nan", float("inf"), None])
 def test_bad_durations(text):
     with pytest.raises(InputError, match="not a length of time"):
         parse_duration(text)

@@ -5,15 +5,15 @@ import re
 
 from upcurve.errors import InputError
 
-_SECONDS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
+_SECONDS = {"": 1, "ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
 _BYTES = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 _NUMBER = r"(\d+\.?\d*|\.\d+) ?"
 
 
 def parse_duration(value: str | float) -> float:
-    """Seconds, from a number or from text such as `90s`, `10m` or `1h30m`."""
+    """Seconds, from a number or from text such as `5ms`, `90s`, `10m` or `1h30m`."""
     seconds = value if isinstance(value, int | float) else 0.0
-    part = f"{_NUMBER}(sec|min|[smhd]|$) ?"
+    part = f"{_NUMBER}(ms|sec|min|[smhd]|$) ?"
     if re.fullmatch(f"(?:{part})+", text := str(value).strip().lower()):
         seconds = sum(float(number) * _SECONDS[unit] for number, unit in re.findall(part, text))
     if not 0 < seconds < math.inf:

@@ -47,6 +47,10 @@ class _Estimator:
     gpus: int | None = None
     memory: int | str | None = None
     pretrained: bool = True
+    searcher: str | None = None
+    ray: str | None = None
+    #: The most time that the model may take to predict one example.
+    predict_time: float | str | None = None
 
     _classifies: ClassVar[bool]
 
@@ -124,9 +128,19 @@ class _Estimator:
             reading = msgspec.convert(given, Reading)
         except msgspec.ValidationError as error:
             raise InputError(f"A parameter is not valid: {error}") from error
-        memory = None if self.memory is None else parse_size(self.memory)
-        seconds = parse_duration(self.time)
-        return Settings(data, seconds, reading, self.cpus, self.gpus, memory, self.pretrained)
+        cap = self.predict_time
+        return Settings(
+            data,
+            parse_duration(self.time),
+            reading,
+            cores=self.cpus,
+            gpus=self.gpus,
+            memory=None if self.memory is None else parse_size(self.memory),
+            pretrained=self.pretrained,
+            searcher=self.searcher,
+            ray=self.ray,
+            prediction_seconds=None if cap is None else parse_duration(cap),
+        )
 
 
 class Classifier(_Estimator):

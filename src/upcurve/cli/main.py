@@ -82,6 +82,13 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "--no-pretrained", dest="pretrained", action="store_false", help="use no downloaded weights"
     )
+    add(
+        "--searcher",
+        metavar="NAME",
+        help="how to search for networks: ucb, ucb-pe, bucb, greedy, random, or MODULE:CLASS",
+    )
+    add("--ray", metavar="ADDRESS", help="train on this Ray cluster")
+    add("--predict-time", metavar="TIME", help="the most time to predict one example, such as 5ms")
 
     resume = command("resume", "train", "Go on training a run.")
     resume.add_argument("run", type=Path, metavar="RUN")

@@ -1,12 +1,15 @@
+import io
+
 import numpy as np
 import pyarrow as pa
 import pytest
 from helpers import csv_rows, first_model, fit, moving_squares, prepared, run, write_clip
+from PIL import Image
 
 from upcurve.allowance import Cores
 from upcurve.context import Context
 from upcurve.data import video
-from upcurve.data.media import pack
+from upcurve.data.media import pack, pack_frames, references
 from upcurve.views.specs import Embedding, Frames, Motion
 
 
@@ -101,3 +104,16 @@ def test_multi_label_on_arrays():
     ]
     y = np.c_[ways == "up", is_red]
     assert first_model(clips[:80], y[:80]).evaluate(clips[80:], y[80:])["f1"] > 0.9
+
+
+def test_a_video_may_be_an_image_file_for_each_frame():
+    def encoded(frame):
+        Image.fromarray(frame).save(file := io.BytesIO(), "BMP")
+        return file.getvalue()
+
+    clips, labels = moving_squares(6)
+    packed = [pack_frames([encoded(frame) for frame in clip]) for clip in clips]
+    dataset = prepared(packed, labels).dataset
+    assert dataset.schema.fields[0].kind == "video"
+    [first], plain = references(dataset.table["0"][:1]), clips[dataset.origins[0]]
+    assert np.array_equal(video.decode(first, 4, 16), video.decode(plain, 4, 16))

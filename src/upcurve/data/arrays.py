@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from upcurve.data import vectors
 from upcurve.data.media import LEAST_AUDIO_SAMPLES, pack
 from upcurve.data.raw import Raw, distinct_names, to_tensor
 from upcurve.errors import InputError
@@ -36,10 +37,10 @@ def _columns(data: Any, is_target: bool = False) -> tuple[list[Any] | None, list
         return data.column_names, data.columns
     if isinstance(data, pa.Array | pa.ChunkedArray):
         return None, [data]
+    if hasattr(data, "toarray"):
+        return _columns(data.toarray(), True) if is_target else (None, [vectors.from_matrix(data)])
     if isinstance(data, Mapping) or (hasattr(data, "columns") and hasattr(data, "items")):
         return [name for name, _ in data.items()], [_column(v) for _, v in data.items()]
-    if hasattr(data, "toarray"):
-        raise InputError("Sparse matrices are not supported: pass `X.toarray()`.")
     if isinstance(data, list | tuple):
         return _list_columns(data, is_target)
     if np.ndim(data) == 0:

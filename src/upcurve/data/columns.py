@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from upcurve.data import media_columns
+from upcurve.data import media_columns, vectors
 from upcurve.data.dates import to_seconds
 from upcurve.data.numbers import is_missing, to_numbers
 from upcurve.data.raw import Raw, is_text
@@ -20,7 +20,7 @@ def typed_table(raw: Raw, fields: Sequence[Field]) -> tuple[pa.Table, list[str]]
     Numbers and dates become floats, and the rest text or media.
     """
     used = [field for field in fields if field.kind != "ignore"]
-    columns, notes = {}, []
+    raw, columns, notes = _as_trained(raw, fields), {}, []
     for field, name in zip(used, _match(raw, fields, used), strict=True):
         given = raw.column(name)
         columns[field.name] = typed = _typed(raw, given, field)
@@ -46,6 +46,21 @@ def canonical(column: pa.Array) -> pa.Array:
     return texts.take(encoded.indices)
 
 
+def _as_trained(raw: Raw, fields: Sequence[Field]) -> Raw:
+    """A matrix may be sparse in training and dense in prediction, or the other way round."""
+    given = [name for name in raw.table.column_names if name not in raw.labels]
+    is_sparse = len(given) == 1 and vectors.is_vectors(raw.table[given[0]])
+    wants_sparse = len(fields) == 1 and fields[0].kind == "vector"
+    if is_sparse and not wants_sparse and vectors.width(raw.table[given[0]]) == len(fields):
+        columns = list(vectors.to_matrix(raw.table[given[0]]).toarray().T)
+    elif wants_sparse and not is_sparse and len(given) == fields[0].width:
+        numbers = [to_numbers(raw.column(name)) for name in given]
+        columns = [vectors.from_matrix(np.column_stack(numbers))]
+    else:
+        return raw
+    return Raw(pa.table(columns, names=[field.name for field in fields]))
+
+
 def _match(raw: Raw, fields: Sequence[Field], used: Sequence[Field]) -> list[str]:
     """The name in `raw` of each used field."""
     given = [name for name in raw.table.column_names if name not in raw.labels]
@@ -67,6 +82,10 @@ def _match(raw: Raw, fields: Sequence[Field], used: Sequence[Field]) -> list[str
 def _typed(raw: Raw, column: pa.Array, field: Field) -> pa.Array:
     if field.kind in MEDIA:
         return media_columns.typed(raw, column, field)
+    if field.kind == "vector":
+        if not vectors.is_vectors(column) or vectors.width(column) != field.width:
+            raise InputError(f"Column {field.name!r} should hold {field.width:,} numbers a row.")
+        return column
     if raw.files is not None or media_columns.holds_media(column):
         raise InputError(f"The data holds media, and the model expects a {field.kind} column.")
     try:

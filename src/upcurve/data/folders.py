@@ -30,7 +30,7 @@ def read_folder(root: Path, split: str) -> Raw:
     classes = [file.partition("/")[0] if "/" in file else None for file in files]
     files = [prefix + file for file in files]
     table = pa.table({kind: files, "label": pa.array(classes, pa.string())})
-    return Raw(table, False, ("label",), root, files=files, notes=notes if others else ())
+    return Raw(table, False, ("label",), base=root, files=files, notes=notes if others else ())
 
 
 def _split_folder(root: Path, split: str) -> Path:

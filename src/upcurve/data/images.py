@@ -21,13 +21,24 @@ def decode(reference: Reference, side: int, channels: int = 3) -> np.ndarray | N
         reference = _channels_last(reference)
         if reference.shape == (side, side, channels) and reference.dtype == np.uint8:
             return reference
-    try:
-        image = _visible(_open(reference, side)).convert("RGB" if channels == 3 else "L")
-    except (OSError, ValueError, SyntaxError, TypeError, EOFError, Image.DecompressionBombError):
+    if (image := visible(reference, side)) is None:
         return None
+    if image.mode != (mode := "RGB" if channels == 3 else "L"):
+        image = image.convert(mode)
     if image.size != (side, side):
         image = image.resize((side, side), Image.Resampling.BICUBIC, reducing_gap=3)
     return np.atleast_3d(np.asarray(image))
+
+
+def visible(reference: Reference, side: int | None = None) -> "Image | None":
+    """Upright, in mode RGB or L; None if unreadable. With a `side`, it may shrink to that."""
+    from PIL import Image
+
+    try:
+        image = _flattened(_open(reference, side))
+        return image if image.mode in ("RGB", "L") else image.convert("RGB")
+    except (OSError, ValueError, SyntaxError, TypeError, EOFError, Image.DecompressionBombError):
+        return None
 
 
 def side_of(reference: Reference) -> float:
@@ -73,19 +84,20 @@ def _channels_last(array: np.ndarray) -> np.ndarray:
     return array.transpose(1, 2, 0) if array.shape[2] > 4 >= array.shape[0] else array
 
 
-def _open(reference: Reference, side: int) -> "Image":
+def _open(reference: Reference, side: int | None) -> "Image":
     from PIL import Image, ImageOps
 
     if isinstance(reference, np.ndarray):
         return array_to_image(reference)
     with Image.open(as_file(reference), formats=_FORMATS) as image:
-        image.draft(None, (side, side))  # A JPEG decodes much faster at a fraction of its size.
+        if side:  # A JPEG decodes much faster at a fraction of its size.
+            image.draft(None, (side, side))
         ImageOps.exif_transpose(image, in_place=True)
         image.load()
         return image
 
 
-def _visible(image: "Image") -> "Image":
+def _flattened(image: "Image") -> "Image":
     from PIL import Image
 
     if image.mode.startswith("I"):

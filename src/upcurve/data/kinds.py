@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from upcurve.data import media, media_columns
+from upcurve.data import media, media_columns, vectors
 from upcurve.data.dates import date_format, is_date_type
 from upcurve.data.numbers import is_missing, is_plain, to_numbers, uses_decimal_commas
 from upcurve.data.raw import Raw, is_text
@@ -25,6 +25,10 @@ def infer_field(raw: Raw, name: str, kind: Kind | None, is_alone: bool) -> Field
     column = raw.column(name)
     if kind == "ignore":
         return Field(name, kind)
+    if vectors.is_vectors(column):
+        if kind not in (None, "vector"):
+            raise InputError(f"Column {name!r} is a sparse matrix, so its kind is vector.")
+        return Field(name, "vector", width=vectors.width(column))
     if media_columns.holds_media(column) and column.null_count < len(column):
         return media_columns.describe(name, column, kind)
     if pa.types.is_nested(column.type):

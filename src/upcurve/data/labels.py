@@ -28,7 +28,7 @@ def infer_target(raw: Raw, reading: Reading) -> Target:
     column, *others = [raw.column(name, "label column") for name in names]
     if is_tensor(column):
         raise InputError("The labels must have one or two dimensions.")
-    task = reading.task or _infer_task(raw, column, bool(others), reading)
+    task = reading.task or raw.task or _infer_task(raw, column, bool(others), reading)
     metric = reading.metric or METRICS[task][0]
     if metric not in METRICS[task]:
         raise InputError(f"The metric of a {task} task is one of {', '.join(METRICS[task])}.")
@@ -61,6 +61,8 @@ def encode(raw: Raw, target: Target) -> tuple[np.ndarray, np.ndarray]:
         y = np.column_stack([_yes_or_no(n, c) for n, c in zip(names, columns, strict=True)])
         return y, ~np.isnan(y).any(axis=1)
     [column] = columns
+    if target.task != "multilabel" and pa.types.is_nested(column.type):
+        raise InputError(f"A {target.task} task takes one label a row, and these are lists.")
     if target.task == "regression":
         values = _values(raw, names[0], column)
         return values[:, None], ~np.isnan(values)

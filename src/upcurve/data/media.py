@@ -28,7 +28,11 @@ def kind_of_file(name: str) -> Kind | None:
 
 def kind_of_arrays(examples: Sequence[np.ndarray]) -> Kind:
     first = examples[0]
-    if first.ndim == 4 or (first.ndim == 3 and min(first.shape[0], first.shape[2]) > 4):
+    if (
+        is_encoded(first)
+        or first.ndim == 4
+        or (first.ndim == 3 and min(first.shape[0], first.shape[2]) > 4)
+    ):
         return "video"
     is_square = all(example.shape == (len(first),) * 2 for example in examples)
     if first.ndim == 3 or (first.ndim == 2 and (first.dtype == np.uint8 or is_square)):
@@ -50,6 +54,19 @@ def pack(array: np.ndarray) -> bytes:
     file = io.BytesIO()
     np.save(file, array, allow_pickle=False)
     return file.getvalue()
+
+
+def pack_frames(frames: Sequence[bytes]) -> bytes:
+    """A video that is given as one image file for each frame."""
+    return pack(np.array(frames, bytes))
+
+
+def is_encoded(video: np.ndarray) -> bool:
+    return video.dtype.kind == "S"
+
+
+def encoded_frame(video: np.ndarray, index: int) -> bytes:
+    return video[index : index + 1].tobytes()  # Indexing would drop the zeros that end a file.
 
 
 def as_file(reference: str | bytes) -> str | io.BytesIO:

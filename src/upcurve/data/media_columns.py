@@ -52,9 +52,7 @@ def typed(raw: Raw, column: pa.Array, field: Field) -> pa.Array:
     if not holds_media(column):
         return pa.nulls(len(column), pa.large_binary())
     for example in media.references(column[:1]):
-        if isinstance(example, np.ndarray) and (
-            example.ndim not in _AXES[field.kind] or example.dtype.kind not in "buif"
-        ):
+        if isinstance(example, np.ndarray) and not _may_be(field.kind, example):
             raise InputError(
                 f"An array of {example.dtype}, shaped {example.shape}, is no {field.kind}."
             )
@@ -66,6 +64,12 @@ def typed(raw: Raw, column: pa.Array, field: Field) -> pa.Array:
         pixels = column.to_numpy_ndarray()
         return to_tensor(images.to_bytes(pixels, *images.pixel_range(pixels, field.pixel_range)))
     return column if is_tensor(column) else column.cast(pa.large_binary())
+
+
+def _may_be(kind: Kind, example: np.ndarray) -> bool:
+    if media.is_encoded(example):
+        return kind == "video"
+    return example.ndim in _AXES[kind] and example.dtype.kind in "buif"
 
 
 def _paths(raw: Raw, column: pa.Array, field: Field) -> pa.Array:

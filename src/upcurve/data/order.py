@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pyarrow as pa
 
+from upcurve.data import vectors
 from upcurve.data.raw import is_tensor
 from upcurve.data.schema import MEDIA, TABULAR, Kind, Task
 
@@ -17,6 +18,8 @@ _FILE_PROBE_BYTES = 1 << 16
 
 def identities(column: pa.Array, kind: Kind) -> np.ndarray:
     """An integer for each row, equal where the content is equal."""
+    if kind == "vector":
+        return vectors.identities(column)
     if is_tensor(column):
         return np.array([zlib.crc32(image) for image in column.to_numpy_ndarray()], np.uint64)
     if kind in MEDIA and column.type == pa.large_string():

@@ -84,7 +84,7 @@ def prepare(raw: Raw, reading: Reading, threads: int = 1) -> Prepared:
 
 
 def _fields(raw: Raw, reading: Reading, target: Target) -> tuple[Field, ...]:
-    kinds = dict(reading.kinds)
+    kinds = {**raw.kinds, **reading.kinds}
     if reading.group is not None:
         kinds.setdefault(reading.group, "ignore")
     names = [name for name in raw.table.column_names if name not in target.columns]

@@ -2,8 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from itertools import compress
 from pathlib import Path
@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from upcurve.data.schema import Kind, Task
 from upcurve.errors import InputError, some
 
 
@@ -21,6 +22,9 @@ class Raw:
     named: bool = True
     #: The columns that hold the target, where the format itself says so.
     labels: tuple[str, ...] = ()
+    #: Likewise the kinds of columns, and the task. The user's choice overrides these.
+    kinds: Mapping[str, Kind] = field(default_factory=dict)
+    task: Task | None = None
     #: Media paths are relative to this folder.
     base: Path = Path()
     #: What the file as a whole suggests, for a column that does not show its decimal mark.
@@ -57,7 +61,7 @@ class Raw:
     def load(cls, path: Path) -> "Raw":
         table = map_table(path)
         header = json.loads(table.schema.metadata[b"upcurve"])
-        return cls(table, header["named"], tuple(header["labels"]), Path(header["base"]))
+        return cls(table, header["named"], tuple(header["labels"]), base=Path(header["base"]))
 
 
 def is_text(column: pa.Array) -> bool:

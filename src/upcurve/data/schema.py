@@ -5,7 +5,9 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
-Kind = Literal["number", "category", "date", "text", "image", "audio", "video", "series", "ignore"]
+Kind = Literal[
+    "number", "category", "date", "text", "vector", "image", "audio", "video", "series", "ignore"
+]
 Task = Literal["class", "multilabel", "regression"]
 Label = bool | int | float | str
 
@@ -30,6 +32,8 @@ class Field(Struct, frozen=True, omit_defaults=True):
     kind: Kind
     date_format: str | None = None
     decimal_comma: bool = False
+    #: The length of a vector.
+    width: int = 0
     #: The values of black and white, for images given as an array.
     pixel_range: tuple[float, float] | None = None
     #: The centre and the scale of each channel of a series.
@@ -83,8 +87,8 @@ class Shape(Struct, frozen=True):
 
     name: str
     kind: Kind
-    #: Distinct values of a category, characters of a text, the side of an image, seconds of audio,
-    #: pixels in all the frames of a video, or steps of a series.
+    #: Distinct values of a category, characters of a text, entries of a vector that are not zero,
+    #: the side of an image, seconds of audio, pixels in all of a video, or steps of a series.
     size: float = 1.0
     #: The share of a text's letters that are outside ASCII.
     non_ascii: float = 0.0

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from upcurve.data import images, media
+from upcurve.data import images, media, vectors
 from upcurve.data.media import Reference
 from upcurve.data.schema import MEDIA, Field, Shape
 from upcurve.errors import InputError, some
@@ -18,6 +18,8 @@ def measure(column: pa.Array, field: Field) -> Shape:
         return Shape(name, kind, pc.count_distinct(column).as_py())
     if kind == "text":
         return _text_shape(column[:_PROBED_ROWS], field)
+    if kind == "vector":
+        return Shape(name, kind, max(1, vectors.to_matrix(column).nnz / len(column)))
     if kind not in MEDIA:
         return Shape(name, kind)
     sample = media.references(

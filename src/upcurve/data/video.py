@@ -8,7 +8,7 @@ from av.container import InputContainer
 
 from upcurve.data import images
 from upcurve.data.containers import DAMAGE, declared_seconds, open_container
-from upcurve.data.media import Reference
+from upcurve.data.media import Reference, encoded_frame, is_encoded
 
 #: Frames further apart than this are reached by seeking.
 _SEEK_SECONDS = 5
@@ -19,9 +19,9 @@ def decode(reference: Reference, count: int, side: int, channels: int = 3) -> np
     places = (np.arange(count) + 0.5) / count if count > 1 else np.zeros(1)
     try:
         if isinstance(reference, np.ndarray):
-            chosen = reference[(places * len(reference)).astype(int)]
-            chosen = images.to_bytes(chosen, *images.pixel_range(reference))
-            return np.array([images.decode(frame, side, channels) for frame in chosen], np.uint8)
+            chosen = _array_frames(reference, (places * len(reference)).astype(int))
+            frames = [images.decode(frame, side, channels) for frame in chosen]
+            return None if any(frame is None for frame in frames) else np.array(frames, np.uint8)
         with open_container(reference) as container:
             scaler = av.video.reformatter.VideoReformatter()
             return np.stack(
@@ -44,12 +44,20 @@ def frame_pixels(reference: Reference) -> int:
 
 def size_of(reference: Reference) -> float:
     """How many pixels a readable video has, in as much of it as is decoded without seeking."""
+    if isinstance(reference, np.ndarray) and is_encoded(reference):
+        return len(reference) * images.side_of(encoded_frame(reference, 0)) ** 2
     if isinstance(reference, np.ndarray):
         return float(np.prod(reference.shape[:3]))
     with open_container(reference) as container:
         stream = container.streams.video[0]
         seconds = min(declared_seconds(container, stream) or 1, 4 * _SEEK_SECONDS)
         return seconds * float(stream.average_rate or 25) * stream.width * stream.height
+
+
+def _array_frames(video: np.ndarray, indices: np.ndarray) -> list[Reference]:
+    if is_encoded(video):
+        return [encoded_frame(video, index) for index in indices]
+    return list(images.to_bytes(video[indices], *images.pixel_range(video)))
 
 
 def _frames(container: InputContainer, places: np.ndarray) -> Iterator[av.VideoFrame]:

@@ -113,6 +113,26 @@ class NGrams(ViewSpec, frozen=True):
         return min(profile.shape(self.column).size, self.characters)
 
 
+class Vectors(ViewSpec, frozen=True):
+    implementation = "vectors:VectorView"
+    is_sparse = True
+
+    column: str
+    #: As they are, for trees; each column on one scale; or as counts, with rows of length 1.
+    encoding: Literal["raw", "scaled", "tfidf"] = "scaled"
+    #: Beyond this many, the columns that the fewest rows fill are left out.
+    most_features: int = 1 << 18
+
+    def describe(self) -> str:
+        return {"raw": "vectors", "scaled": "scaled vectors", "tfidf": "TF-IDF"}[self.encoding]
+
+    def cost(self, profile: Profile) -> float:
+        return 1.2e-7 * self.width(profile)
+
+    def width(self, profile: Profile) -> float:
+        return min(profile.shape(self.column).size, self.most_features)
+
+
 class Grid(ViewSpec, frozen=True):
     """A tensor with locality: `axes` axes of places, then one of channels."""
 
@@ -342,6 +362,7 @@ class Embedding(Derived, frozen=True):
 AnyView = (
     Table
     | NGrams
+    | Vectors
     | Tokens
     | Pixels
     | Frames

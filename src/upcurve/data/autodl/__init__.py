@@ -1,0 +1,1 @@
+"""The dataset format of the AutoDL challenge, read and written without TensorFlow."""

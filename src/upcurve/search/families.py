@@ -29,6 +29,7 @@ from upcurve.views.specs import (
     Spectrogram,
     Thumbnail,
     Tokens,
+    Vectors,
 )
 
 KERNEL = Ridge(penalty=0.4, random_features=2048)
@@ -79,6 +80,18 @@ class Family:
             tokens = Tokens(name, "mpnet", 256 if self.means.has_gpu else 128)
             tuned = entry(tokens, FineTune("mpnet"), rows // 4)
             yield from ladder(frozen, self._frozen(tokens, "mpnet", 2000), tuned)
+
+    def vector(self) -> Iterator[Entry]:
+        name, linear = self.shape.name, margin_learner(self.profile)
+        scaled, counts = Vectors(name), Vectors(name, "tfidf")
+        raw = Vectors(name, "raw", most_features=4000)
+
+        yield entry(scaled, Ridge(1), 300, most_rows=3000)
+        yield entry(counts, linear)
+        yield entry(raw, Trees(feature_share=0.3))
+        yield entry(scaled, linear)
+        yield entry(counts, Ridge(0.5))
+        yield entry(raw, Trees(rate=0.07, leaves=10, leaf_rows=5, feature_share=0.2, penalty=1))
 
     def image(self) -> Iterator[Entry]:
         name, side, channels = self.shape.name, round(self.shape.size), self.shape.channels
@@ -170,6 +183,7 @@ class Family:
 
 _BY_KIND: dict[Kind, Callable[[Family], Iterator[Entry]]] = {
     "text": Family.text,
+    "vector": Family.vector,
     "image": Family.image,
     "audio": Family.audio,
     "video": Family.video,

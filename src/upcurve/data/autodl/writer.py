@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
+from google.protobuf.message import EncodeError
 from msgspec.structs import replace
 
 from upcurve.data.autodl import records
@@ -26,8 +27,7 @@ def write_dataset(
 
     `sample_count` is filled in. If anything fails, no folder is left.
     """
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise InputError(f"{str(folder)!r} already exists. Name a new folder.")
+    check_is_new(folder)
     folder = folder.resolve()
     name = folder.name.replace(".", "_")
     with atomically(folder) as draft:
@@ -37,6 +37,11 @@ def write_dataset(
             first = _write_split(data / "test", name, metadata, test, 0, solution)
         _write_split(data / "train", name, metadata, train, first, None)
     return Layout.find(folder)
+
+
+def check_is_new(folder: Path) -> None:
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise InputError(f"{str(folder)!r} already exists. Name a new folder.")
 
 
 def copy_without_labels(split: Split, file: Path) -> None:
@@ -63,7 +68,7 @@ def _write_split(
                     raise ValueError(f"its labels are not {metadata.output_dim} finite numbers")
                 shown = labels[:0] if solution else labels
                 file.write(frame(records.encode(bundles, shown, first_id + count, metadata)))
-            except (ValueError, TypeError) as error:
+            except (ValueError, TypeError, EncodeError) as error:
                 raise InputError(
                     f"Cannot write {folder.name} example {count + 1:,}: {error}."
                 ) from error

@@ -8,7 +8,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from upcurve.allowance import Cores
 from upcurve.context import Context
 from upcurve.views.cache import ViewCache
-from upcurve.views.specs import Embedding, NGrams, Pixels, Table, Thumbnail, Tokens
+from upcurve.views.specs import Embedding, NGrams, Pixels, Table, Thumbnail, Tokens, Words
 
 COLUMNS = ("age", "income"), ("city",), ("joined",)
 VIEWS = [
@@ -17,6 +17,7 @@ VIEWS = [
     NGrams("text"),
     NGrams("text", "character", (2, 4)),
     Tokens("text", "minilm"),
+    Words("text"),
     Pixels("0", 16),
     Thumbnail(Pixels("0", 8)),
     Embedding(Tokens("text", "minilm"), "minilm"),
@@ -89,6 +90,13 @@ def test_word_ngrams_agree_with_scikit_learn():
 def test_words_are_found_in_any_script():
     features = tfidf(NGrams("text", sizes=(1,)), ["北京大学", "हिन्दी भाषा", "good🙂", "", "..."])
     assert np.diff(features.indptr).tolist() == [4, 2, 2, 0, 0]
+
+
+def test_words_are_numbered_in_order_and_padded():
+    table = pa.table({"text": ["Dog bites man, hard", "", "man bites dog", "dog"]})
+    first, empty, second, short = Words("text", 3).open(None).extract(table).values[..., 0].tolist()
+    assert first == second[::-1] and len(set(first) - {0}) == 3
+    assert (empty, short) == ([0, 0, 0], [first[0], 0, 0])
 
 
 def test_a_training_row_does_not_count_itself():

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from upcurve.data.arrays import from_memory
+from upcurve.data.autodl.layout import is_autodl
 from upcurve.data.delimited import read_delimited
 from upcurve.data.folders import read_folder
 from upcurve.data.media import kind_of_file
@@ -46,6 +47,10 @@ def is_path(data: Any, labels: Any) -> bool:
 
 def _read(path: Path, split: Split) -> Raw:
     name = path.name.lower()
+    if path.is_dir() and is_autodl(path):
+        from upcurve.data.autodl.source import read_autodl
+
+        return read_autodl(path, split)
     if path.is_dir():
         return read_folder(path, split)
     if kind := kind_of_file(name):

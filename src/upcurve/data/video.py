@@ -19,7 +19,7 @@ def decode(reference: Reference, count: int, side: int, channels: int = 3) -> np
     places = (np.arange(count) + 0.5) / count if count > 1 else np.zeros(1)
     try:
         if isinstance(reference, np.ndarray):
-            chosen = _array_frames(reference, (places * len(reference)).astype(int))
+            chosen = array_frames(reference, (places * len(reference)).astype(int))
             frames = [images.decode(frame, side, channels) for frame in chosen]
             return None if any(frame is None for frame in frames) else np.array(frames, np.uint8)
         with open_container(reference) as container:
@@ -54,7 +54,7 @@ def size_of(reference: Reference) -> float:
         return seconds * float(stream.average_rate or 25) * stream.width * stream.height
 
 
-def _array_frames(video: np.ndarray, indices: np.ndarray) -> list[Reference]:
+def array_frames(video: np.ndarray, indices: np.ndarray) -> list[Reference]:
     if is_encoded(video):
         return [encoded_frame(video, index) for index in indices]
     return list(images.to_bytes(video[indices], *images.pixel_range(video)))

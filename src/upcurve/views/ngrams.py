@@ -12,13 +12,15 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from upcurve.context import Context, Rows, State
-from upcurve.views.base import Extracted, View
-from upcurve.views.specs import NGrams
+from upcurve.views.base import ExampleView, Extracted, View
+from upcurve.views.specs import NGrams, Words
 
 _BITS = 21
 _MULTIPLIER = np.uint32(0x9E3779B1)
 #: Batches this small stay in the processor's cache, and a row number fits beside a hash in 32 bits.
 _BATCH_CHARACTERS, _BATCH_ROWS = 1 << 17, 1 << (32 - _BITS)
+#: How much text is read for each word that is wanted.
+_WORD_CHARACTERS = 16
 _GAP, _LETTER, _ALONE, _UNKNOWN = range(4)
 _POWERS = np.cumprod(np.full(64, _MULTIPLIER), dtype=np.uint32)
 #: Thai, Lao, Tibetan and Myanmar; Khmer; kana and Chinese characters.
@@ -55,16 +57,7 @@ class NGramView(View):
         return features
 
     def _count(self, texts: list[str]) -> sparse.csr_matrix:
-        padded = [f" {unicodedata.normalize('NFKC', text).lower()} " for text in texts]
-        if self._spec.unit == "character":
-            padded = [f" {' '.join(text.split())} " for text in padded]
-        units = np.frombuffer("".join(padded).encode("utf-32-le"), np.uint32)
-        row_ends = np.cumsum([len(text) for text in padded])
-        if self._spec.unit == "word":
-            units, starts = _words(units)
-            row_ends = np.searchsorted(starts, row_ends)
-        rows = np.repeat(np.arange(len(texts), dtype=np.uint32), np.diff(row_ends, prepend=0))
-
+        units, rows = _units(texts, self._spec.unit)
         keys, grams = [], _scramble(units + np.uint32(1))
         for size in range(1, max(self._spec.sizes) + 1):
             if size > 1:
@@ -79,6 +72,36 @@ class NGramView(View):
         columns = (distinct & ((1 << _BITS) - 1)).astype(np.int32)
         weights = 1 + np.log(counts, dtype=np.float32)
         return sparse.csr_matrix((weights, columns, pointers), shape=(len(texts), 1 << _BITS))
+
+
+class WordView(ExampleView):
+    dtype = np.int32
+
+    def __init__(self, spec: Words, context: Context) -> None:
+        self._spec, self.shape = spec, (spec.length, 1)
+
+    def extract(self, table: pa.Table) -> Extracted:
+        length = self._spec.length
+        texts = pc.utf8_slice_codeunits(table[self._spec.column], 0, _WORD_CHARACTERS * length)
+        words, rows = _units(texts.to_pylist(), "word")
+        numbers = 1 + _scramble(words) % (self._spec.vocabulary - 1)
+        places = np.arange(len(rows)) - np.searchsorted(rows, rows)
+        values, fits = np.zeros((len(texts), *self.shape), self.dtype), places < length
+        values[rows[fits], places[fits], 0] = numbers[fits]
+        return Extracted(values, np.ones(len(texts), bool))
+
+
+def _units(texts: list[str], unit: str) -> tuple[np.ndarray, np.ndarray]:
+    """The code points or the words' hashes of all the texts, and the text that each is in."""
+    padded = [f" {unicodedata.normalize('NFKC', text).lower()} " for text in texts]
+    if unit == "character":
+        padded = [f" {' '.join(text.split())} " for text in padded]
+    units = np.frombuffer("".join(padded).encode("utf-32-le"), np.uint32)
+    row_ends = np.cumsum([len(text) for text in padded])
+    if unit == "word":
+        units, starts = _words(units)
+        row_ends = np.searchsorted(starts, row_ends)
+    return units, np.repeat(np.arange(len(texts), dtype=np.uint32), np.diff(row_ends, prepend=0))
 
 
 def _words(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -171,6 +171,24 @@ class Tokens(Grid, frozen=True):
         return (f"{self.encoder}/{TOKENIZER}",)
 
 
+class Words(Grid, frozen=True):
+    """A text's first words, each hashed to a number below `vocabulary`. 0 is padding."""
+
+    implementation = "ngrams:WordView"
+    vocabulary: ClassVar[int] = 1 << 14
+
+    length: int = 64
+
+    def describe(self) -> str:
+        return "words"
+
+    def cost(self, profile: Profile) -> float:
+        return 2e-6 + 2e-7 * self.length
+
+    def places(self, profile: Profile) -> float:
+        return self.length
+
+
 class Pixels(Grid, frozen=True):
     implementation = "pixels:PixelView"
     axes = 2
@@ -364,6 +382,7 @@ AnyView = (
     | NGrams
     | Vectors
     | Tokens
+    | Words
     | Pixels
     | Frames
     | Series

@@ -123,6 +123,22 @@ def test_start_gives_a_model_while_it_trains():
     assert started.done and started.wait()
 
 
+def test_a_watch_follows_the_latest_model():
+    new = people(30, seed=1)
+    started = upcurve.Classifier(time="5m", cpus=1).start(people(2000))
+    watch = started.watch(new)
+    assert started.wait_for_update()
+    first = watch.predict_proba()
+    while started.wait_for_update() and np.array_equal(watch.predict_proba(), first):
+        pass
+    started.stop()
+    np.testing.assert_allclose(
+        watch.predict_proba(), upcurve.load(started.folder).predict_proba(new), atol=1e-6
+    )
+    assert set(watch.predict()) == set(watch.classes_)
+    assert not started.wait_for_update()
+
+
 def test_ctrl_c_saves_and_is_raised_again(tmp_path):
     def interrupt():
         until((tmp_path / "run" / "manifest.json").exists)

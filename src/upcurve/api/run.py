@@ -8,16 +8,18 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from upcurve.engine.events import Event
 from upcurve.engine.messages import lines_of
 from upcurve.engine.sitting import Listener, resumed_run
 from upcurve.engine.supervisor import Supervisor
 from upcurve.errors import NoModelError
+from upcurve.model.manifest import Blend
 from upcurve.units import parse_duration
 
 if TYPE_CHECKING:
+    from upcurve.api.watch import Watch
     from upcurve.model.model import Model
 
 _log = logging.getLogger("upcurve")
@@ -29,6 +31,9 @@ class Run:
     def __init__(self, set_up: Callable[[Listener], Supervisor]) -> None:
         self._supervisor = set_up(self._log)
         self._error: Exception | None = None
+        self._model: Model | None = None
+        #: The blend that was published when `_model` was loaded.
+        self._seen: Blend | None = None
         self._has_ended = threading.Event()
         atexit.register(self._halt)
         threading.Thread(target=self._supervise, name="upcurve", daemon=True).start()
@@ -50,11 +55,7 @@ class Run:
 
         Ctrl-C stops the run, keeps its model and is raised again.
         """
-        end = (
-            math.inf
-            if seconds is None
-            else monotonic() + (parse_duration(seconds) if seconds else 0)
-        )
+        end = _deadline(seconds)
         try:
             # In short steps: Ctrl-C does not wake a wait if another thread receives the signal.
             while not self.done and (left := end - monotonic()) > 0:
@@ -66,19 +67,39 @@ class Run:
             raise self._error
         return self.done
 
+    def wait_for_update(self, seconds: float | str | None = None) -> bool:
+        """Wait for a newer model than the last one that was used, and say whether there is one."""
+        end = _deadline(seconds)
+        while not self._has_update() and monotonic() < end and not self.wait(0.01):
+            pass
+        return self._has_update()
+
     def model(self) -> "Model":
         """The best model so far. Waits for the first one if need be."""
-        from upcurve.model.model import load
+        from upcurve.model.model import Model
+        from upcurve.model.parts import read_parts
 
         while not self.has_model and not self.wait(0.02):
             pass
-        return load(self.folder)
+        blend = self._supervisor.history.blend
+        if self._model is None or self._has_update():
+            self._model, self._seen = Model(read_parts(self.folder), self._model), blend
+        return self._model
+
+    def watch(self, X: Any) -> "Watch":
+        """For predicting the same examples again and again as the model improves."""
+        from upcurve.api.watch import Watch
+
+        return Watch(self.model, X)
 
     def stop(self) -> None:
         """End the run now. Its last published model stays."""
         self._halt()
         if self._error and not isinstance(self._error, NoModelError):
             raise self._error
+
+    def _has_update(self) -> bool:
+        return self._supervisor.history.blend is not self._seen
 
     def _halt(self) -> None:
         self._supervisor.stop()
@@ -109,3 +130,9 @@ def resume(
     seconds = None if time is None else parse_duration(time)
     moved = None if data is None else os.fspath(data)
     return Run(lambda listener: resumed_run(Path(folder), seconds, moved, began, listener))
+
+
+def _deadline(seconds: float | str | None) -> float:
+    if seconds is None:
+        return math.inf
+    return monotonic() + (parse_duration(seconds) if seconds else 0)

@@ -13,6 +13,8 @@ from upcurve.data.schema import ALL_METRICS, KINDS, METRICS
 from upcurve.errors import InputError, UpcurveError
 from upcurve.pretrained.catalogue import ENCODERS
 
+_MODEL_HELP = "a run folder or an exported model"
+
 
 def main() -> int:
     # The interpreter has been computing without pause since the command began.
@@ -100,7 +102,7 @@ def _parser() -> argparse.ArgumentParser:
     predict = command("predict", "apply", "Write a run's predictions as CSV.")
     evaluate = command("evaluate", "apply", "Score a run on labelled data.")
     for subparser in (predict, evaluate):
-        subparser.add_argument("run", type=Path, metavar="RUN")
+        subparser.add_argument("run", type=Path, metavar="RUN", help=_MODEL_HELP)
         subparser.add_argument("data", metavar="DATA")
     predict.add_argument(
         "--out",
@@ -109,6 +111,10 @@ def _parser() -> argparse.ArgumentParser:
         help="a .csv or .parquet file (default: standard output)",
     )
     evaluate.add_argument("--json", action="store_true", help="print one JSON object")
+
+    export = command("export", "export", "Write one file with just what predicting needs.")
+    export.add_argument("run", type=Path, metavar="RUN")
+    export.add_argument("file", type=Path, metavar="FILE", help="such as model.upcurve")
 
     download = command("download", "download", "Get the pretrained encoders ready ahead of time.")
     download.add_argument(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from upcurve import metrics
+from upcurve.data.objectives import objective_of
 from upcurve.data.schema import Target
 
 
@@ -41,6 +42,11 @@ def decide(target: Target, expected: np.ndarray, cutoffs: Sequence[float]) -> np
 def in_units(target: Target, expected: np.ndarray) -> np.ndarray:
     """Undo the standardising of a number. Probabilities pass unchanged."""
     return expected.astype(np.float64) * target.scale + target.centre
+
+
+def expected_of(target: Target, scores: np.ndarray) -> np.ndarray:
+    """Probabilities, or numbers in the user's units."""
+    return in_units(target, objective_of(target).expected(scores))
 
 
 def score(

@@ -1,15 +1,16 @@
 """The file that says which members of a run folder are the model."""
 
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from upcurve.data.schema import Schema
-from upcurve.errors import InputError, NoModelError
+from upcurve.errors import InputError
 from upcurve.files import atomically
 
-#: The version of the whole run folder: manifest, journal and members.
+#: The version of the whole run folder, and of an exported file.
 FORMAT = 1
 MANIFEST, JOURNAL, ENCODERS = "manifest.json", "journal.jsonl", "encoders"
 
@@ -28,7 +29,7 @@ class Score(Struct, frozen=True):
 class Blend(Struct, frozen=True):
     """The model's scores are its members' weighted scores, plus `bias`."""
 
-    weights: dict[int, float]
+    weights: Annotated[dict[int, float], Meta(min_length=1)]
     bias: tuple[float, ...]
     #: A label is chosen when its probability reaches its cutoff; a class, when it most exceeds it.
     cutoffs: tuple[float, ...]
@@ -42,16 +43,14 @@ class Manifest(Struct, frozen=True):
 
     def publish(self, folder: Path) -> None:
         with atomically(folder / MANIFEST) as draft:
-            draft.write_bytes(msgspec.json.format(msgspec.json.encode(self)))
+            draft.write_bytes(self.encode())
+
+    def encode(self) -> bytes:
+        return msgspec.json.format(msgspec.json.encode(self))
 
     @classmethod
-    def read(cls, folder: Path) -> "Manifest":
-        if not (folder / MANIFEST).is_file():
-            if (folder / JOURNAL).is_file():
-                raise NoModelError(f"The run in {str(folder)!r} has not published a model yet.")
-            raise InputError(f"{str(folder)!r} is not a run folder: it has no {MANIFEST}.")
-        content = (folder / MANIFEST).read_bytes()
-        check_format(content, folder)
+    def decode(cls, content: bytes, source: Path) -> "Manifest":
+        check_format(content, source)
         return msgspec.json.decode(content, type=cls)
 
 

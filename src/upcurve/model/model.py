@@ -1,35 +1,30 @@
 """A published model, loaded into memory."""
 
+import io
 import logging
 import os
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-import msgspec
 import numpy as np
 import pyarrow as pa
-from safetensors import SafetensorError
 
-from upcurve.allowance import Cores
-from upcurve.context import Context
 from upcurve.data import labels
 from upcurve.data.columns import typed_table
 from upcurve.data.longform import collapse
-from upcurve.data.objectives import objective_of
 from upcurve.data.raw import Raw, row_name
 from upcurve.data.schema import METRICS
 from upcurve.data.sources import open_data
-from upcurve.errors import InputError, some
-from upcurve.hardware import available_cores
+from upcurve.errors import InputError, UpcurveError, some
 from upcurve.model import decision
-from upcurve.model.manifest import ENCODERS, Manifest, Score, member_path
-from upcurve.model.member import Member, Scorer
+from upcurve.model.blended import Batch, OpenBlend
+from upcurve.model.manifest import Score
+from upcurve.model.parts import Parts, read_archive, read_parts
 
 _log = logging.getLogger("upcurve")
 Unreadable = Literal["raise", "skip"]
-#: Rows are predicted in chunks of about this many values.
-_CHUNK_VALUES = 1 << 25
 
 
 @dataclass(frozen=True)
@@ -40,24 +35,40 @@ class Predictions:
     expected: np.ndarray
     #: The file, or the row's number, of each row that could not be decoded.
     unreadable: dict[int, str]
+    #: What the user should know about how the data was read. `str` gives each one's text.
+    notes: tuple[object, ...] = ()
+
+    def answers(self) -> np.ndarray:
+        """The labels, with None where a row is unreadable."""
+        if not self.unreadable:
+            return self.labels
+        answers = self.labels.astype(object)
+        answers[list(self.unreadable)] = None
+        return answers
 
 
 class Model:
     """Holds all that it needs, so it keeps working if its folder changes or goes away."""
 
-    def __init__(self, folder: Path, manifest: Manifest) -> None:
-        self.schema = manifest.schema
-        self._blend = manifest.blend
-        self._target = target = manifest.schema.target
-        context = Context(folder / ENCODERS, Cores(available_cores()), gpu=0)
-        self._members = {t: Member.load(member_path(folder, t)) for t in manifest.blend.weights}
-        specs = {spec for member in self._members.values() for spec in member.candidate.views}
-        self._views = {spec: spec.open(context) for spec in specs}
-        self._scorers = {}
-        for trial, member in self._members.items():
-            views = [self._views[spec] for spec in member.candidate.views]
-            learner = member.candidate.learner.open(target, context)
-            self._scorers[trial] = [Scorer(fit, views, learner) for fit in member.fits]
+    def __init__(self, parts: Parts, earlier: "Model | None" = None) -> None:
+        """An `earlier` model of the same run lends what it has opened."""
+        self.parts, self.schema = parts, parts.manifest.schema
+        self._blend, self._target = parts.manifest.blend, self.schema.target
+        try:
+            self._members = OpenBlend(parts, earlier._members if earlier else None)
+        except (UpcurveError, OSError, ImportError, MemoryError):
+            raise
+        except Exception as error:  # Each library has errors of its own for a file that it rejects.
+            raise InputError(f"The model is damaged: {error!r}") from error
+
+    def __getstate__(self) -> bytes:
+        """A pickle holds what an exported file does."""
+        file = io.BytesIO()
+        self.parts.write(file)
+        return file.getvalue()
+
+    def __setstate__(self, content: bytes) -> None:
+        Model.__init__(self, read_archive(io.BytesIO(content), Path("pickle")))
 
     @property
     def classes_(self) -> np.ndarray:
@@ -75,22 +86,25 @@ class Model:
         """Each member's share of the blend, and what it is."""
         total = sum(self._blend.weights.values()) or 1
         weights = sorted(self._blend.weights.items(), key=lambda item: -item[1])
-        return [(weight / total, self._members[t].candidate.describe()) for t, weight in weights]
+        members = self.parts.members
+        return [(weight / total, members[trial].candidate.describe()) for trial, weight in weights]
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Write one file with just what predicting needs."""
+        self.parts.export(Path(path).expanduser())
 
     def predict(self, X: Any, unreadable: Unreadable = "raise") -> np.ndarray:
         """One answer for each example. With `unreadable="skip"`, None for a damaged file."""
-        predictions = self.apply(open_data(X, "test"), unreadable)
-        if not predictions.unreadable:
-            return predictions.labels
-        answers = predictions.labels.astype(object)
-        answers[list(predictions.unreadable)] = None
-        return answers
+        return _logged(self.apply(open_data(X, "test"), unreadable)).answers()
 
     def predict_proba(self, X: Any, unreadable: Unreadable = "raise") -> np.ndarray:
         """One column for each of `classes_`. With `unreadable="skip"`, NaN for a damaged file."""
+        self.require_classes()
+        return _logged(self.apply(open_data(X, "test"), unreadable)).expected
+
+    def require_classes(self) -> None:
         if self._target.task == "regression":
             raise InputError("A regression model has no probabilities.")
-        return self.apply(open_data(X, "test"), unreadable).expected
 
     def evaluate(self, X: Any, y: Any = None) -> dict[str, float | None]:
         """Every metric of the task, on the examples that have a label and can be read."""
@@ -105,7 +119,7 @@ class Model:
             _log.warning(
                 "Classes that the model lacks count as errors: %s.", some(names.to_pylist())
             )
-        predictions = self._predict(raw, "skip")
+        predictions = _logged(self._predict(raw, "skip"))
         scored[list(predictions.unreadable)] = False
         if not scored.any():
             raise InputError(
@@ -118,47 +132,39 @@ class Model:
     def apply(self, raw: Raw, unreadable: Unreadable) -> Predictions:
         return self._predict(collapse(raw, self.schema.long_form), unreadable)
 
-    def _predict(self, raw: Raw, unreadable: Unreadable) -> Predictions:
-        table, notes = typed_table(raw, self.schema.fields)
-        for note in (*raw.notes, *notes):
-            _log.warning("%s", note)
-        widest = max(getattr(view, "values_at_once", 1) for view in self._views.values())
-        step = min(8192, 1 + _CHUNK_VALUES // widest)
-        scores = np.vstack([self._scores(table[i : i + step]) for i in range(0, len(table), step)])
-        expected = decision.in_units(self._target, objective_of(self._target).expected(scores))
-        damaged = {
-            row: row_name(table, row, row)
-            for row in np.flatnonzero(np.isnan(scores[:, 0])).tolist()
-        }
+    def batches(self, table: pa.Table) -> Iterable[Batch]:
+        """A typed table in parts that fit in memory."""
+        step = self._members.batch_rows
+        return (Batch(table[start : start + step]) for start in range(0, len(table), step))
+
+    def apply_batches(self, batches: Iterable[Batch], unreadable: Unreadable) -> Predictions:
+        blocks, damaged, start = [], {}, 0
+        for batch in batches:
+            blocks.append(scores := self._members.scores(batch))
+            for row in np.flatnonzero(np.isnan(scores[:, 0])).tolist():
+                damaged[start + row] = row_name(batch.table, row, start + row)
+            start += len(scores)
         if damaged and unreadable == "raise":
             raise InputError(
                 f"Cannot read {len(damaged):,} examples: {some(damaged.values())}. "
                 'Pass unreadable="skip" to leave their predictions blank.'
             )
+        expected = decision.expected_of(self._target, np.vstack(blocks))
         chosen = decision.decide(self._target, expected, self._blend.cutoffs)
         return Predictions(labels.decode(self._target, chosen), expected, damaged)
 
-    def _scores(self, table: pa.Table) -> np.ndarray:
-        extracted = {spec: view.extract(table) for spec, view in self._views.items()}
-        total = np.tile(self._blend.bias, (len(table), 1))
-        for trial, member in self._members.items():
-            values = [extracted[spec].values for spec in member.candidate.views]
-            mean = np.mean([scorer(values) for scorer in self._scorers[trial]], axis=0)
-            total += self._blend.weights[trial] * (member.scale * mean + member.bias)
-        total[~np.all([block.readable for block in extracted.values()], axis=0)] = np.nan
-        return total
+    def _predict(self, raw: Raw, unreadable: Unreadable) -> Predictions:
+        table, notes = typed_table(raw, self.schema.fields)
+        predictions = self.apply_batches(self.batches(table), unreadable)
+        return replace(predictions, notes=(*raw.notes, *notes))
 
 
-def load(folder: str | os.PathLike[str]) -> Model:
-    """The latest model of a run, also while that run is still training."""
-    folder, last = Path(folder).expanduser(), None
-    while True:
-        manifest = None
-        try:
-            manifest = Manifest.read(folder)
-            return Model(folder, manifest)
-        except (OSError, msgspec.DecodeError, SafetensorError) as error:
-            # The trainer deletes a file only after publishing a manifest that does without it.
-            if manifest == last or manifest is None:
-                raise InputError(f"The run in {str(folder)!r} is damaged: {error}") from error
-            last = manifest
+def load(path: str | os.PathLike[str]) -> Model:
+    """An exported model, or the latest model of a run, also while that run is still training."""
+    return Model(read_parts(Path(path).expanduser()))
+
+
+def _logged(predictions: Predictions) -> Predictions:
+    for note in predictions.notes:
+        _log.warning("%s", note)
+    return predictions

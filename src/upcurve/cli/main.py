@@ -8,6 +8,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from upcurve import startup
+from upcurve.cli import arena
 from upcurve.cli.terminal import say, silence
 from upcurve.data.schema import ALL_METRICS, KINDS, METRICS
 from upcurve.errors import InputError, UpcurveError
@@ -120,4 +121,5 @@ def _parser() -> argparse.ArgumentParser:
     download.add_argument(
         "encoders", nargs="*", metavar="NAME", help=f"any of {', '.join(ENCODERS)} (default: all)"
     )
+    arena.add_commands(commands)
     return parser

@@ -1,0 +1,1 @@
+"""Running any AutoML solution under the AutoDL challenge's protocol, and hosting a contest."""

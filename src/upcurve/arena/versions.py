@@ -1,0 +1,31 @@
+"""Refusing what a newer Upcurve has stored."""
+
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from upcurve.errors import InputError
+
+T = TypeVar("T")
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+def check_version(found: int, known: int, path: Path) -> None:
+    if found > known:
+        raise InputError(
+            f"{str(path)!r} has format {found}, and this Upcurve reads up to {known}. "
+            "Upgrade Upcurve."
+        )
+
+
+def read_versioned(path: Path, type: type[T], known: int) -> T:
+    content = path.read_bytes()
+    try:
+        check_version(msgspec.json.decode(content, type=_Versioned).format, known, path)
+        return msgspec.json.decode(content, type=type)
+    except msgspec.DecodeError as error:
+        raise InputError(f"Cannot read {str(path)!r}: {error}.") from error

@@ -90,19 +90,19 @@ class Record:
             raise self.place.damaged("it needs one image for each step")
         return [step[0] for step in steps]
 
-    def pixels(self, bundle: int = 0) -> np.ndarray:
-        """A COMPRESSED bundle as (T, H, W, C) uint8."""
+    def pixels(self, bundle: int = 0, every: int = 1) -> np.ndarray:
+        """A COMPRESSED bundle as (T, H, W, C) uint8. Only one frame in `every` is decoded."""
         from PIL import Image
 
         mode, frames, pixels = _MODES[self._shapes[bundle][3]], self.frames(bundle), []
         try:
-            for file in frames:
+            for file in frames[::every]:
                 image: Image.Image = Image.open(io.BytesIO(file), "r", _IMAGE_FORMATS)
                 if image.mode.startswith("I"):  # Pillow would clip 16 bits to 8, not scale them.
                     image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
                 pixels.append(np.asarray(image if image.mode == mode else image.convert(mode)))
         except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-            raise self.place.damaged(f"image {len(pixels) + 1:,} cannot be decoded") from error
+            raise self.place.damaged(f"image {len(pixels) * every + 1:,} is unreadable") from error
         if any(frame.shape != pixels[0].shape for frame in pixels):
             raise self.place.damaged("its frames differ in size")
         return np.array(pixels).reshape(len(pixels), *pixels[0].shape[:2], -1)

@@ -1,6 +1,6 @@
 """An AutoDL dataset as columns to learn from. Each tensor's shape says what kind of data it is."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -37,11 +37,15 @@ def read_autodl(path: Path, split: str) -> Raw:
         layout, is_test = Layout.find(path), split == "test"
         folder, solution = layout.data / split, layout.solution if is_test else None
     source = Split(folder)
-    metadata = source.metadata
+    return to_raw(source.records(), source.metadata, solution)
+
+
+def to_raw(records: Iterable[Record], metadata: Metadata, solution: Path | None = None) -> Raw:
+    """The labels are the solution's, if there is one, and otherwise the records' own."""
     readers = [_reader(metadata, bundle) for bundle in range(len(metadata.matrix_spec))]
-    rows = [(record.labels(), *[read(record) for read in readers]) for record in source.records()]
+    rows = [(record.labels(), *[read(record) for read in readers]) for record in records]
     if not rows:
-        raise InputError(f"{str(folder)!r} has no records.")
+        raise InputError("The split has no records.")
     scores, *bundles = zip(*rows, strict=True)
     columns = [
         c for bundle, values in enumerate(bundles) for c in _columns(values, metadata, bundle)
@@ -57,11 +61,11 @@ def read_autodl(path: Path, split: str) -> Raw:
         )
     if not y.any():  # The labels are withheld.
         return Raw(table, named=False, kinds=kinds)
-    task, labels = _labels(y, label_names(metadata))
+    task, labels = _labels(y, _classes(metadata))
     return Raw(table.append_column(label, labels), False, (label,), kinds, task)
 
 
-def label_names(metadata: Metadata) -> list[str] | list[int]:
+def _classes(metadata: Metadata) -> list[str] | list[int]:
     """The class that stands for each of the K labels: its name, or else its number."""
     names = _names(metadata.label_to_index_map, metadata.output_dim)
     if names and all(name.isdecimal() and str(int(name[:18])) == name for name in names):

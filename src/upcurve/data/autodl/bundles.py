@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from av.video.reformatter import VideoReformatter
 from PIL import ExifTags, Image
 
 from upcurve.data import audio, images, media, vectors, video
@@ -167,9 +168,11 @@ def _frames(reference: Reference) -> Iterator[Reference]:
         yield from video.array_frames(reference, np.arange(len(reference)))
         return
     with open_container(reference) as container:
+        scaler = VideoReformatter()
         for frame in container.decode(video=0):
-            file, turned = io.BytesIO(), frame.to_image().rotate(frame.rotation, expand=True)
-            turned.save(file, "JPEG", quality=_JPEG_QUALITY)
+            pixels = scaler.reformat(frame, format="rgb24", threads=1).to_ndarray()
+            file, image = io.BytesIO(), Image.fromarray(pixels).rotate(frame.rotation, expand=True)
+            image.save(file, "JPEG", quality=_JPEG_QUALITY)
             yield file.getvalue()
 
 

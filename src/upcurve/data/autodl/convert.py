@@ -1,7 +1,9 @@
 """Making an AutoDL dataset from anything that `fit` reads."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +11,10 @@ import numpy as np
 import pyarrow as pa
 
 from upcurve.data import labels
-from upcurve.data.autodl.bundles import sources_of
+from upcurve.data.autodl.bundles import Source, sources_of
 from upcurve.data.autodl.layout import Layout
 from upcurve.data.autodl.metadata import VARIES, Metadata
+from upcurve.data.autodl.records import Bundle
 from upcurve.data.autodl.writer import Example, check_is_new, write_dataset
 from upcurve.data.columns import typed_table
 from upcurve.data.longform import collapse
@@ -20,6 +23,9 @@ from upcurve.data.raw import Raw, row_name
 from upcurve.data.schema import TABULAR, Reading, Schema
 from upcurve.data.sources import Split, is_path, open_data
 from upcurve.errors import InputError, some
+from upcurve.hardware import available_cores
+
+_BATCH = 16
 
 
 @dataclass(frozen=True)
@@ -48,7 +54,7 @@ def convert(
     if not 0 < test_share < 1:
         raise InputError(f"The test share must lie between 0 and 1, and is {test_share}.")
     raw = _open(data, "train")
-    prepared = prepare(raw, reading or Reading())
+    prepared = prepare(raw, reading or Reading(), available_cores())
     dataset, schema, notes = prepared.dataset, prepared.dataset.schema, prepared.notes
     if schema.target.task == "regression":
         raise InputError(
@@ -83,8 +89,7 @@ def convert(
     unreadable: list[str] = []
 
     def examples(rows: range) -> Iterator[Example]:
-        for row in rows:
-            values = [source.value(row) for source in sources]
+        for row, values in zip(rows, _values(sources, rows), strict=True):
             if any(value is None for value in values):
                 unreadable.append(row_name(table, row, row))
             else:
@@ -95,6 +100,18 @@ def convert(
     if unreadable:
         notes.append(f"Left out {len(unreadable):,} unreadable examples: {some(unreadable)}.")
     return Converted(layout, notes)
+
+
+def _values(sources: list[Source], rows: range) -> Iterator[list[Bundle | None]]:
+    """Each row's bundles. Decoding runs on all cores, a few rows ahead."""
+
+    def batch(start: int) -> list[list[Bundle | None]]:
+        return [[source.value(row) for source in sources] for row in rows[start : start + _BATCH]]
+
+    starts, cores = range(0, len(rows), _BATCH), available_cores()
+    with ThreadPoolExecutor(cores) as pool:
+        for first in range(0, len(starts), cores):
+            yield from chain.from_iterable(pool.map(batch, starts[first : first + cores]))
 
 
 def _open(data: Any, split: Split) -> Raw:

@@ -17,9 +17,9 @@ _SHARDS_AT_ONCE = 3
 class Split:
     """A `train` or `test` folder. Each iteration reads it afresh, a record at a time."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, metadata: Metadata | None = None) -> None:
         self.folder = folder
-        self.metadata = Metadata.read(folder)
+        self.metadata = metadata or Metadata.read(folder)
         self.files = sorted(path for path in folder.glob("sample*") if path.is_file())
         if not self.files:
             raise InputError(f"{str(folder)!r} has no records: no file is named sample*.")

@@ -151,7 +151,7 @@ def test_a_category_is_spelt_one_way():
         (b"label\n" + b"x\ny\n" * 9, "no column to learn from"),
         (
             b"a,label\n" + b"1,x\n2,y\n" * 20 + b"3,x,extra\n",
-            "Expected 2 columns, got 3: 3,x,extra",
+            "Line 42 has 3 cells, and the header has 2: '3,x,extra'",
         ),
         (b"a,label\n" + b"1,x\n2,y\n" * 20 + b'3,"x\n4,y\n', "On line 42, a quote"),
         (b"photo,label\n" + b"gone.jpg,x\nlost.jpg,y\n" * 3, "do not exist: .*gone.jpg"),

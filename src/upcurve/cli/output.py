@@ -1,16 +1,18 @@
 """Predictions as a table, and that table as CSV or Parquet."""
 
-import csv
 import re
 import sys
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from upcurve.cli.terminal import printable, say
-from upcurve.data.raw import distinct_names, is_text
+from upcurve.data.raw import distinct_names
 from upcurve.data.schema import Target
 from upcurve.errors import some
 from upcurve.files import atomically
@@ -18,6 +20,7 @@ from upcurve.model.model import Predictions
 
 #: A cell that a spreadsheet would run. A signed number is not one, nor is a sign alone.
 _FORMULA = re.compile(r"\s*([=@]|[+-](?!([+-]*|[\d.,]+([eE][+-]?\d+)?%?)$))\s*\S")
+_NEEDS_QUOTES = re.compile(r'[",\r\n]')
 
 
 def prediction_table(target: Target, predictions: Predictions, files: list[str] | None) -> pa.Table:
@@ -36,7 +39,8 @@ def prediction_table(target: Target, predictions: Predictions, files: list[str] 
         answers = np.array([{target.classes[i] for i in np.flatnonzero(row)} for row in answers])
     if target.form in ("columns", "sets"):
         answers = np.array(["|".join(map(str, sorted(labels))) for labels in answers], object)
-    columns.append(("prediction", pa.array(answers, mask=blank)))
+    kind = pa.string() if answers.dtype == object else None
+    columns.append(("prediction", pa.array(answers, kind, mask=blank)))
     columns += [
         (f"p_{target.classes[i]}", pa.array(predictions.expected[:, i], mask=blank)) for i in order
     ]
@@ -44,47 +48,57 @@ def prediction_table(target: Target, predictions: Predictions, files: list[str] 
     return pa.table(list(values), names=distinct_names(names))
 
 
-def write_table(table: pa.Table, out: Path | None) -> None:
+def write_tables(tables: Iterator[pa.Table], out: Path | None) -> None:
+    """Write each as it comes. A file appears only when it is whole."""
     if out is None:
-        _write_csv(table, sys.stdout)
+        _write_csv(tables, sys.stdout)
     elif out.exists() and not out.is_file():  # A pipe or a device cannot be replaced.
-        _write_file(table, out, out.suffix)
+        _write_file(tables, out, out.suffix)
     else:
         with atomically(out.resolve()) as draft:
-            _write_file(table, draft, out.suffix)
+            _write_file(tables, draft, out.suffix)
 
 
-def _write_file(table: pa.Table, path: Path, suffix: str) -> None:
+def _write_file(tables: Iterator[pa.Table], path: Path, suffix: str) -> None:
     if suffix.lower() == ".parquet":
         from pyarrow import parquet
 
-        parquet.write_table(table, path)
+        first = next(tables)
+        with parquet.ParquetWriter(path, first.schema) as writer:
+            for table in chain([first], tables):
+                writer.write_table(table)
     else:
         with path.open("w", encoding="utf-8", newline="") as file:
-            _write_csv(table, file)
+            _write_csv(tables, file)
 
 
-def _write_csv(table: pa.Table, file: TextIO) -> None:
+def _write_csv(tables: Iterator[pa.Table], file: TextIO) -> None:
     escaped: dict[str, None] = {}
-
-    def as_text(cell: str | None) -> str | None:
-        if cell and _FORMULA.match(cell):
-            escaped[cell] = None
-            cell = f"'{cell}"
-        return printable(cell) if cell and is_terminal else cell
-
-    def cells(name: str, column: pa.Array) -> list[object]:
-        if is_text(column):
-            return list(map(as_text, column.to_pylist()))
-        if name.startswith("p_"):  # Seven digits are all that a probability has.
-            column = column.cast(pa.float32()).cast(pa.string())
-        return column.to_pylist()
-
     is_terminal = file.isatty()
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(map(as_text, table.column_names))
-    for batch in table.to_batches(max_chunksize=10_000):
-        writer.writerows(zip(*map(cells, table.column_names, batch.columns), strict=True))
+
+    def as_cell(value: object) -> str:
+        if not isinstance(value, str):
+            return str(value)
+        if _FORMULA.match(value):
+            escaped[value] = None
+            value = f"'{value}"
+        value = printable(value) if is_terminal else value
+        return '"' + value.replace('"', '""') + '"' if _NEEDS_QUOTES.search(value) else value
+
+    def cells(name: str, column: pa.ChunkedArray) -> pa.Array:
+        if name.startswith("p_") and pa.types.is_floating(column.type):
+            return column.cast(pa.float32()).cast(pa.string())  # A probability has seven digits.
+        encoded = column.combine_chunks().dictionary_encode()
+        texts = pa.array(map(as_cell, encoded.dictionary.to_pylist()), pa.string())
+        return texts.take(encoded.indices)
+
+    for number, table in enumerate(tables):
+        header = [] if number else [",".join(map(as_cell, table.column_names))]
+        columns = map(cells, table.column_names, table.columns)
+        lines = pc.binary_join_element_wise(*columns, ",", null_handling="replace").to_pylist()
+        # An empty line would not be read as a row.
+        file.write("".join(f"{line}\n" if line else '""\n' for line in header + lines))
+        file.flush()
     if escaped:
         say(
             f"Put ' before cells that a spreadsheet would run: {some(escaped)}. "

@@ -1,16 +1,17 @@
 """Arrays, data frames and lists, as Arrow columns."""
 
-import io
-import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from types import NoneType
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from upcurve.data import vectors
-from upcurve.data.media import LEAST_AUDIO_SAMPLES, pack
+from upcurve.data import limits, vectors
+from upcurve.data.media import LEAST_AUDIO_SAMPLES
 from upcurve.data.raw import Raw, distinct_names, to_tensor
+from upcurve.data.values import to_column
 from upcurve.errors import InputError
 
 
@@ -18,6 +19,7 @@ def from_memory(x: Any, y: Any = None) -> Raw:
     names, columns = _columns(x)
     if not columns or len(columns[0]) == 0:
         raise InputError("The data has no rows or no columns.")
+    limits.check_table(len(columns[0]), len(columns))
     label_names, labels = ([], []) if y is None else _columns(y, is_target=True)
     lengths = sorted({len(column) for column in columns + labels})
     if len(lengths) > 1:
@@ -33,14 +35,15 @@ def _columns(data: Any, is_target: bool = False) -> tuple[list[Any] | None, list
     """The columns' names, if they have any, and their values."""
     if hasattr(data, "to_arrow"):
         data = data.to_arrow()
-    if isinstance(data, pa.Table | pa.RecordBatch):
-        return data.column_names, data.columns
     if isinstance(data, pa.Array | pa.ChunkedArray):
         return None, [data]
     if hasattr(data, "toarray"):
         return _columns(data.toarray(), True) if is_target else (None, [vectors.from_matrix(data)])
-    if isinstance(data, Mapping) or (hasattr(data, "columns") and hasattr(data, "items")):
-        return [name for name, _ in data.items()], [_column(v) for _, v in data.items()]
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        data = {name: data[name] for name in data.dtype.names}
+    if isinstance(data, Mapping) or hasattr(data, "columns"):
+        pairs = list(_named_columns(data))
+        return [name for name, _ in pairs], [column for _, column in pairs]
     if isinstance(data, list | tuple):
         return _list_columns(data, is_target)
     if np.ndim(data) == 0:
@@ -48,10 +51,13 @@ def _columns(data: Any, is_target: bool = False) -> tuple[list[Any] | None, list
     if np.ndim(data) == 1 and is_target and getattr(data, "dtype", None) == object:  # noqa: E721
         return _list_columns(list(data), is_target)
     if np.ndim(data) == 1:
-        return None, [_column(data)]
+        return None, [to_column(data)]
     array = np.asarray(data)
+    if isinstance(data, np.ma.MaskedArray) and array.dtype.kind in "iuf":
+        array = data.astype(float).filled(np.nan)
     if array.ndim == 2 and not _is_sound(array):
-        return None, [_column(values) for values in array.T]
+        limits.check_table(*array.shape)
+        return None, [to_column(values) for values in array.T]
     if array.ndim > 5 or array.dtype.kind not in "buif" or not array.size:
         raise InputError(f"Cannot learn from an array of {array.dtype}, shaped {array.shape}.")
     return None, [to_tensor(array.astype(np.uint8) * 255 if array.dtype == bool else array)]
@@ -59,8 +65,7 @@ def _columns(data: Any, is_target: bool = False) -> tuple[list[Any] | None, list
 
 def _list_columns(rows: Any, is_target: bool) -> tuple[list[Any] | None, list[pa.Array]]:
     if rows and all(isinstance(row, Mapping) for row in rows):
-        names = dict.fromkeys(name for row in rows for name in row)
-        return _columns({name: [row.get(name) for row in rows] for name in names})
+        return _columns(_by_key(rows))
     if rows and all(isinstance(row, list | tuple | np.ndarray) for row in rows):
         is_even = len({len(row) for row in rows}) == 1
         if is_target:
@@ -72,40 +77,51 @@ def _list_columns(rows: Any, is_target: bool) -> tuple[list[Any] | None, list[pa
             rows = rows if np.ndim(rows[0]) == 1 else [np.asarray(row) for row in rows]
             is_table = is_even and np.ndim(rows[0]) == 1 and not _is_sound(np.array(rows[:20]))
         if is_table:
-            return None, [_column(list(values)) for values in zip(*rows, strict=True)]
+            return None, [to_column(list(values)) for values in zip(*rows, strict=True)]
         rows = [list(row) for row in rows] if is_target else rows
-    return None, [_column(rows)]
+    return None, [to_column(rows)]
 
 
-def _column(values: Any) -> pa.Array:
-    if np.ndim(values[:0] if hasattr(values, "__len__") else values) == 0:
-        raise InputError(f"A column needs a value for each row, not the single value {values!r}.")
-    if getattr(values, "dtype", object) == object:  # noqa: E721
-        values = [_plain(value) for value in values]
-    try:
-        return pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError):
-        # Values of mixed types are read as they would be from a file.
-        return pa.array([_text(value) for value in values], pa.string())
+def _named_columns(data: Any, depth: int = 0) -> Iterator[tuple[Any, pa.Array]]:
+    """A column of records becomes a column for each key, named like `address.city`."""
+    if depth > limits.MOST_NESTING:
+        raise limits.too_deep("Records")
+    is_arrow = isinstance(data, pa.Table | pa.RecordBatch)
+    for name, values in (
+        zip(data.column_names, data.columns, strict=True) if is_arrow else data.items()
+    ):
+        inner = _records_in(values)
+        if inner is None:
+            yield (
+                name,
+                values if isinstance(values, pa.Array | pa.ChunkedArray) else to_column(values),
+            )
+            continue
+        columns = dict(_named_columns(inner, depth + 1))
+        if "bytes" in columns and "path" in columns:  # A file, as Hugging Face datasets store one.
+            has_bytes = columns["bytes"].null_count < len(values)
+            yield name, columns["bytes" if has_bytes else "path"]
+        else:
+            yield from ((f"{name}.{key}", column) for key, column in columns.items())
 
 
-def _text(value: Any) -> str | None:
-    return None if value is None or str(value) in ("nan", "<NA>", "NaT") else str(value)
+def _records_in(values: Any) -> Any:
+    """The columns of a column of records, or None for another column."""
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        if not pa.types.is_struct(values.type):
+            return None
+        return pa.table(values.flatten(), names=[field.name for field in values.type])
+    if isinstance(values, Iterable) and getattr(values, "dtype", object) == object:  # noqa: E721
+        types = set(map(type, values))
+        if dict in types and types <= {dict, NoneType, float}:
+            return _by_key([value if isinstance(value, dict) else {} for value in values])
+    return None
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    if isinstance(value, set | frozenset):
-        return sorted(value, key=str)
-    if isinstance(value, np.ndarray) and value.dtype.kind in "buif":
-        return pack(value)
-    if hasattr(value, "getexif"):
-        # Pictures of different sizes share a column as lossless files.
-        file = io.BytesIO()
-        value.save(file, "TIFF")
-        return file.getvalue()
-    return value
+def _by_key(records: Sequence[Mapping[Any, Any]]) -> dict[Any, list[Any]]:
+    keys = dict.fromkeys(chain.from_iterable(records))
+    limits.check_table(len(records), len(keys))
+    return {key: [record.get(key) for record in records] for key in keys}
 
 
 def _is_sound(rows: np.ndarray) -> bool:

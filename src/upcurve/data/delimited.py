@@ -2,114 +2,168 @@
 
 import re
 import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, pairwise
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from upcurve.data import limits
+from upcurve.data.blocks import whole_lines
 from upcurve.data.numbers import uses_decimal_commas
 from upcurve.data.raw import Raw, distinct_names
+from upcurve.data.sheets import MOST_TITLE_ROWS, find_header
 from upcurve.errors import InputError
 
 _SNIFFED_BYTES = 1 << 16
-_MOST_TITLE_ROWS = 10
-# Not Windows-1250: in a short file it cannot be told from Windows-1252, which is far commoner.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "gb18030", "cp932", "cp949")
+#: Each column of a part has an overhead, so a part of a wide table takes several blocks.
+_LEAST_BYTES_A_COLUMN = 4096
 
 
-def read_delimited(path: Path) -> Raw:
-    content = _as_utf8(path)
-    delimiter, skipped, width = _sniff(content)
-    names = [str(index) for index in range(width)]
-    cells = csv.read_csv(
-        pa.py_buffer(content),
-        csv.ReadOptions(
-            column_names=names, skip_rows=skipped, block_size=1 << 26, use_threads=False
-        ),
-        csv.ParseOptions(
-            delimiter=delimiter,
-            quote_char='"' if _uses_quotes(content, delimiter) else False,
-            newlines_in_values=True,
-            # In a file of one column, an empty line is an example with an empty cell.
-            ignore_empty_lines=width > 1,
-            invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
-        ),
-        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
-    )
-    table = _below_header(cells)
-    sample = pa.chunked_array(
-        [c.chunk(0)[:200] for c in table.columns if len(c)], pa.large_string()
-    )
+def read_delimited(blocks: Iterable[bytes]) -> Iterator[Raw]:
+    parser, names, decimal_comma, pending = None, None, False, b""
+    for block, following in pairwise(chain(whole_lines(blocks), [b""])):
+        pending += block
+        parser = parser or _Parser.sniffed(pending)
+        if following and len(pending) < min(parser.width * _LEAST_BYTES_A_COLUMN, 1 << 25):
+            continue
+        cells, pending = parser.parse(pending, is_last=not following)
+        if cells is None:
+            continue
+        if names is None:
+            top = cells[: MOST_TITLE_ROWS + 1]
+            rows = list(zip(*(column.to_pylist() for column in top.columns), strict=True))
+            header, titles = find_header(rows)
+            names, cells = distinct_names(titles), cells[header + 1 :]
+            decimal_comma = _has_decimal_commas(cells, parser.delimiter)
+        table = cells.rename_columns(names)
+        yield Raw(table, is_sheet=True, is_untyped=True, decimal_comma=decimal_comma)
+    if parser is None:
+        raise InputError("It is empty.")
+
+
+def _has_decimal_commas(cells: pa.Table, delimiter: str) -> bool:
+    sample = pa.concat_arrays([column[:200].combine_chunks() for column in cells.columns[:200]])
     has_commas = pc.any(pc.match_substring_regex(sample, r"^[\d.-]+,\d+$")).as_py()
-    decimal_comma = uses_decimal_commas(pc.unique(sample), delimiter == ";" and bool(has_commas))
-    return Raw(table, base=path.parent, decimal_comma=decimal_comma)
+    return uses_decimal_commas(sample, when_unclear=delimiter == ";" and bool(has_commas))
 
 
-def _as_utf8(path: Path) -> bytes:
-    import chardet
+@dataclass
+class _Parser:
+    delimiter: str
+    width: int
+    #: Lines above the header that are still to be passed over.
+    titles: int = 0
+    uses_quotes: bool = True
+    lines_read: int = 0
 
-    with pa.input_stream(str(path)) as stream:
-        content = stream.read()
-    if not content.strip():
-        raise InputError(f"{str(path)!r} is empty.")
-    found = chardet.detect(content, max_bytes=len(content), include_encodings=_ENCODINGS)
-    try:
-        return content.decode(found["encoding"] or "utf-8").encode()
-    except UnicodeError as error:
-        raise InputError(f"{str(path)!r} is not a text file in one encoding: {error}.") from error
+    @classmethod
+    def sniffed(cls, content: bytes) -> "_Parser":
+        if not content.strip():
+            raise InputError("It is empty.")
+        if content[:1000].count(0) > 2:
+            raise InputError("It is not a text file, or is UTF-16 without a byte-order mark.")
+        lines = _first_lines(content)
+        first = re.sub(rb'"[^"]*"', b"", lines[0]).decode(errors="replace")
+        commonest = max(",;\t", key=first.count)
+        by_first_line = cls(commonest, first.count(commonest) + 1)
+        limits.check_table(1, by_first_line.width)
+        if by_first_line.width > 500:  # No title is like this, and the sniffer would be slow.
+            return by_first_line
+        found = cls(*_sniff(lines))
+        # On a damaged file the sniffer settles for one column, or for the rows after the damage.
+        # Go by the first line then, so that the parser names the row that is wrong.
+        is_sound = found.width > 1 and found.titles <= min(MOST_TITLE_ROWS, len(lines) - 2)
+        return found if is_sound else by_first_line
+
+    def parse(self, content: bytes, is_last: bool) -> tuple[pa.Table | None, bytes]:
+        """The whole rows that `content` begins with, and the rest of it."""
+        if self.titles:
+            *_, content = re.split(rb"\r\n?|\n", content, maxsplit=self.titles)
+            self.lines_read, self.titles = self.titles, 0
+        end = self._end_of_sound_rows(content)
+        if end < len(content) and (is_last or len(content) - end > limits.MOST_ROW_BYTES):
+            if self.delimiter != "\t":
+                line = self._line_at(content, end)
+                raise InputError(f"On line {line:,}, a quote opens a cell and does not close it.")
+            self.uses_quotes, end = False, len(content)  # Tab-separated files often have none.
+        cells = self._cells(content[:end]) if end else None
+        self.lines_read += content.count(b"\n", 0, end)
+        return cells, content[end:]
+
+    def _end_of_sound_rows(self, content: bytes) -> int:
+        """Quotes must enclose whole cells. Arrow would let a stray one swallow rows."""
+        if not self.uses_quotes or b'"' not in content:
+            return len(content)
+        gap = rf"\x{ord(self.delimiter):02x}"
+        cell = rf'(?:"(?:[^"]|"")*" *|[^"{gap}\r\n][^{gap}\r\n]*)?'
+        rows = rf"^(?:{cell}(?:{gap}{cell})*[\r\n])*"
+        rest = pc.replace_substring_regex(pa.scalar(content, pa.large_binary()), rows, "")
+        return len(content) - len(rest.as_buffer())
+
+    def _cells(self, content: bytes) -> pa.Table:
+        ragged: list[csv.InvalidRow] = []
+
+        def on_ragged(row: csv.InvalidRow) -> str:
+            if row.text.strip(f" \t`{self.delimiter}") and not ragged:
+                ragged.append(row)
+            return "error" if ragged else "skip"
+
+        names = [str(index) for index in range(self.width)]
+        try:
+            return csv.read_csv(
+                pa.py_buffer(content),
+                csv.ReadOptions(column_names=names, block_size=len(content) + 1, use_threads=False),
+                csv.ParseOptions(
+                    delimiter=self.delimiter,
+                    quote_char='"' if self.uses_quotes else False,
+                    newlines_in_values=True,
+                    # In a file of one column, an empty line is an example with an empty cell.
+                    ignore_empty_lines=self.width > 1,
+                    invalid_row_handler=on_ragged,
+                ),
+                csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False
+                ),
+            )
+        except pa.ArrowInvalid as error:
+            if not ragged:
+                raise
+            [row] = ragged
+            found = re.search(rb"(?m)^%b\r?$" % re.escape(row.text.encode()), content)
+            place = f"Line {self._line_at(content, found.start()):,}" if found else "A row"
+            raise InputError(
+                f"{place} has {row.actual_columns:,} cells, and the header has {self.width:,}: "
+                f"{row.text[:200]!r}."
+            ) from error
+
+    def _line_at(self, content: bytes, place: int) -> int:
+        return self.lines_read + content.count(b"\n", 0, place) + 1
 
 
-def _sniff(content: bytes) -> tuple[str, int, int]:
-    """The delimiter, the number of lines above the header, and the number of columns."""
-    import duckdb
-
-    # Stop at the end of a row: a line break with an even number of quotes before it.
+def _first_lines(content: bytes) -> list[bytes]:
+    """Up to the end of a row: a line break with an even number of quotes before it."""
     end, quotes = 0, 0
     while end < min(len(content), 64 * _SNIFFED_BYTES) and (end < _SNIFFED_BYTES or quotes % 2):
         following = content.find(b"\n", max(end, _SNIFFED_BYTES)) + 1 or len(content)
         end, quotes = following, quotes + content.count(b'"', end, following)
-    lines = [line if line.strip(b" ") else b"" for line in content[:end].splitlines()]
-    query = """SELECT Delimiter, SkipRows, len(Columns) FROM sniff_csv(?, quote='"', escape='"',
+    return [line if line.strip(b" `") else b"" for line in content[:end].splitlines()]
+
+
+def _sniff(lines: list[bytes]) -> tuple[str, int, int]:
+    """The delimiter, the number of columns, and the number of lines above the header."""
+    import duckdb
+
+    query = """SELECT Delimiter, len(Columns), SkipRows FROM sniff_csv(?, quote='"', escape='"',
         comment='', header=false, all_varchar=true, max_line_size=67108864)"""
     with tempfile.TemporaryDirectory() as folder, duckdb.connect(config={"threads": 1}) as database:
         sample = Path(folder, "sample.csv")
         sample.write_bytes(b"\n".join(lines))
         try:
-            [(delimiter, skipped, width)] = database.execute(query, [str(sample)]).fetchall()
+            [(delimiter, width, titles)] = database.execute(query, [str(sample)]).fetchall()
         except duckdb.Error:
-            delimiter, skipped, width = ",", 0, 1
-    # On a damaged file the sniffer settles for one column, or for the rows after the damage. Go
-    # by the first line then, so that the parser names the row that is wrong.
-    if width == 1 or skipped > min(_MOST_TITLE_ROWS, len(lines) - 2):
-        header = re.sub(rb'"[^"]*"', b"", lines[0]).decode()
-        delimiter = max(",;\t", key=header.count)
-        return delimiter, 0, header.count(delimiter) + 1
-    return delimiter, skipped, width
-
-
-def _uses_quotes(content: bytes, delimiter: str) -> bool:
-    """Check that quotes enclose whole cells. The parser would let a stray one swallow rows."""
-    if b'"' not in content:
-        return True
-    gap = rf"\x{ord(delimiter):02x}\r\n"
-    sound_cells = rf'^(?:(?:"(?:[^"]|"")*" *|[^"{gap}][^{gap}]*)?(?:[{gap}]|$))*'
-    rest = pc.replace_substring_regex(
-        pa.scalar(content, pa.large_binary()), sound_cells, ""
-    ).as_py()
-    if rest and delimiter != "\t":  # Tab-separated files often have no quoting at all.
-        line = content.count(b"\n", 0, len(content) - len(rest)) + 1
-        raise InputError(f"On line {line:,}, a quote opens a cell and does not close at its end.")
-    return not rest
-
-
-def _below_header(cells: pa.Table) -> pa.Table:
-    """A spreadsheet pads a title, and the columns beside a table, with empty cells."""
-    top = [[cell.strip() for cell in row.values()] for row in cells[:_MOST_TITLE_ROWS].to_pylist()]
-    filled = [sum(map(bool, row)) for row in top]
-    least = max(1, min(2, cells.num_columns - 1), 0.6 * max(filled))
-    header = next((index for index, count in enumerate(filled) if count >= least), 0)
-    table = cells[header + 1 :].rename_columns(distinct_names(top[header])).combine_chunks()
-    titled = zip(top[header], table.columns, strict=True)
-    is_used = [title or pc.any(pc.not_equal(column, "")).as_py() for title, column in titled]
-    return table.select([index for index, used in enumerate(is_used) if used])
+            return ",", 1, 0
+    return delimiter, width, titles

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from upcurve.data.media import Reference, as_file
+from upcurve.data.media import Reference, as_file, kind_of_file
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM")
+_DAMAGE = (OSError, ValueError, SyntaxError, TypeError, EOFError)
 
 
 def decode(reference: Reference, side: int, channels: int = 3) -> np.ndarray | None:
@@ -37,8 +38,22 @@ def visible(reference: Reference, side: int | None = None) -> "Image | None":
     try:
         image = _flattened(_open(reference, side))
         return image if image.mode in ("RGB", "L") else image.convert("RGB")
-    except (OSError, ValueError, SyntaxError, TypeError, EOFError, Image.DecompressionBombError):
+    except (*_DAMAGE, Image.DecompressionBombError):
         return None
+
+
+def with_excess(path: str) -> str:
+    """A file's path for a message, with the reason if it is an image too large to be opened."""
+    from PIL import Image
+
+    try:
+        if kind_of_file(path) == "image":
+            Image.open(path, formats=_FORMATS).close()
+    except Image.DecompressionBombError:
+        return f"{path} (over the limit of {2 * (Image.MAX_IMAGE_PIXELS or 0):,} pixels)"
+    except _DAMAGE:
+        pass
+    return path
 
 
 def side_of(reference: Reference) -> float:

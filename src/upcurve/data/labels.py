@@ -1,6 +1,7 @@
 """Between the user's labels and the n x K array that learners see."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,17 +10,19 @@ import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from upcurve.data.columns import canonical
-from upcurve.data.numbers import is_missing, to_numbers
+from upcurve.data.dates import is_date_type, to_seconds
+from upcurve.data.limits import MOST_CELLS, MOST_CLASSES, check
+from upcurve.data.numbers import is_missing, to_numbers, uses_decimal_commas
 from upcurve.data.raw import Raw, is_tensor, is_text
 from upcurve.data.schema import METRICS, Label, Reading, Target, Task
 from upcurve.errors import InputError, some
 
-MOST_CLASSES = 10_000
 _YES, _NO = ("1", "yes", "y"), ("0", "no", "n", "-1")
 
 
 def label_names(raw: Raw, reading: Reading) -> tuple[str, ...]:
-    return reading.labels or raw.labels or ("label",)
+    names = reading.labels or raw.labels or ("label",)
+    return tuple(dict.fromkeys(raw.name(name, "label column") for name in names))
 
 
 def infer_target(raw: Raw, reading: Reading) -> Target:
@@ -44,11 +47,9 @@ def infer_target(raw: Raw, reading: Reading) -> Target:
         form = "sets" if pa.types.is_nested(column.type) else "joined"
         classes = _classes(_label_sets(column).flatten(), from_file=False)
         return replace(target, classes=classes, form=form, dtype="object")
-    classes = _classes(column, from_file=raw.files is not None or not raw.labels)
-    dtype = np.array(classes[:1]) if is_text(column) else column[:0].to_numpy(False)
-    return replace(
-        target, classes=classes, dtype=dtype.dtype.name if dtype.dtype.kind in "biuf" else "object"
-    )
+    classes = _classes(column, from_file=raw.is_untyped)
+    dtype = (np.array(classes[:1]) if is_text(column) else column[:0].to_numpy(False)).dtype
+    return replace(target, classes=classes, dtype=dtype.name if dtype.kind in "biufM" else "object")
 
 
 def encode(raw: Raw, target: Target) -> tuple[np.ndarray, np.ndarray]:
@@ -72,7 +73,11 @@ def encode(raw: Raw, target: Target) -> tuple[np.ndarray, np.ndarray]:
         sets = _label_sets(column)
         rows, labels = sets.value_parent_indices().to_numpy(), sets.flatten()
         labelled = _is_given(column) if is_text(column) else sets.is_valid().to_numpy(False)
-    indices = _class_indices(labels, target.classes)
+    check(len(column) * target.outputs, MOST_CELLS, "rows times classes")
+    if np.dtype(target.dtype).kind == "M" and target.task == "class":
+        indices = _date_indices(labels, target.classes)
+    else:
+        indices = _class_indices(labels, target.classes)
     y = np.zeros((len(column), target.outputs), np.float32)
     y[rows[indices >= 0], indices[indices >= 0]] = 1
     return y, labelled
@@ -117,7 +122,7 @@ def _infer_task(raw: Raw, column: pa.Array, is_several: bool, reading: Reading) 
         or pa.types.is_temporal(column.type)
     ):
         return "class"
-    numbers = to_numbers(column, raw.decimal_comma)
+    numbers = to_numbers(column, uses_decimal_commas(column, raw.decimal_comma))
     values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
     words = is_text(column) and (np.isnan(numbers) & ~is_missing(column)).mean() > 0.05
     if words or len(values) <= 2:
@@ -132,11 +137,16 @@ def _infer_task(raw: Raw, column: pa.Array, is_several: bool, reading: Reading) 
 
 
 def _is_given(column: pa.Array) -> np.ndarray:
-    return pc.not_equal(canonical(column), "").to_numpy(zero_copy_only=False)
+    if not is_text(column):
+        return ~column.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
+    return pc.not_equal(pc.utf8_trim_whitespace(column).fill_null(""), "").to_numpy(
+        zero_copy_only=False
+    )
 
 
 def _classes(column: pa.Array, from_file: bool) -> tuple[Label, ...]:
-    distinct = pc.unique(column.filter(_is_given(column)))
+    distinct = pc.unique(column)
+    distinct = distinct.filter(_is_given(distinct))
     if len(distinct) == 0:
         raise InputError("No row has a label. Files belong in one folder for each class.")
     if len(distinct) > MOST_CLASSES or (len(distinct) > 100 and len(distinct) > 0.9 * len(column)):
@@ -145,10 +155,12 @@ def _classes(column: pa.Array, from_file: bool) -> tuple[Label, ...]:
             f"for classes (the limit is {MOST_CLASSES:,}). For numbers, use --task regression."
         )
     values = distinct.to_pylist()
-    if not isinstance(values[0], Label):
+    if is_date_type(column):
+        values = np.datetime_as_string(distinct.to_numpy(False), "auto").tolist()
+    elif not isinstance(values[0], Label):
         values = canonical(distinct).to_pylist()
     elif from_file and is_text(column):
-        values = list({value.strip() for value in values})
+        values = list({unicodedata.normalize("NFC", value.strip()) for value in values})
         if all(re.fullmatch(r"(0|-?[1-9][0-9]{0,17})(\.0+)?", value) for value in values):
             values = list({int(value.partition(".")[0]) for value in values})
     return tuple(sorted(values))
@@ -167,6 +179,15 @@ def _class_indices(labels: pa.Array, classes: Sequence[Label]) -> np.ndarray:
         )
         indices = pc.coalesce(*exact, indices)
     return indices.fill_null(-1).to_numpy()
+
+
+def _date_indices(labels: pa.Array, classes: Sequence[Label]) -> np.ndarray:
+    if not is_date_type(labels):
+        labels = pa.array(to_seconds(labels, None).astype("datetime64[s]"), from_pandas=True)
+    given = pa.array(labels.to_numpy(False).astype("datetime64[us]"), from_pandas=True)
+    return (
+        pc.index_in(given, pa.array(np.array(classes, "datetime64[us]"))).fill_null(-1).to_numpy()
+    )
 
 
 def _label_sets(column: pa.Array) -> pa.Array:
@@ -192,7 +213,7 @@ def _yes_or_no(name: str, column: pa.Array) -> np.ndarray:
 def _values(raw: Raw, name: str, column: pa.Array) -> np.ndarray:
     if pa.types.is_temporal(column.type):
         raise InputError(f"Regression needs numbers, but {name!r} holds {column.type}.")
-    values = to_numbers(column, raw.decimal_comma)
+    values = to_numbers(column, uses_decimal_commas(column, raw.decimal_comma))
     if is_text(column) and (words := np.isnan(values) & ~is_missing(column)).any():
         raise InputError(
             f"Regression needs numbers, but {name!r} holds "

@@ -1,41 +1,41 @@
 """Time series in a long table: one row for each step, and a column that says whose it is."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
-from upcurve.data.columns import canonical
-from upcurve.data.dates import to_seconds
+from upcurve.data.columns import canonical, typed_table
 from upcurve.data.kinds import infer_field
 from upcurve.data.media import pack
-from upcurve.data.numbers import to_numbers
-from upcurve.data.raw import Raw
+from upcurve.data.order import identities
+from upcurve.data.raw import Raw, is_text
 from upcurve.data.schema import LongForm, Reading
 from upcurve.errors import InputError, some
 
 
-def infer_long_form(raw: Raw, reading: Reading, labels: Sequence[str]) -> LongForm:
+def infer_long_form(raw: Raw, reading: Reading) -> LongForm:
     """Numbers that change within a series are its channels. What never changes is a column."""
     assert reading.series is not None
     series, firsts = _numbering(raw, reading.series)
     order = None
     if reading.order is not None:
-        raw.column(reading.order, "order column")
-        order = infer_field(raw, reading.order, None, is_alone=True)
+        order = infer_field(raw, reading.order, reading.kinds.get(reading.order), is_alone=True)
         if order.kind not in ("number", "date"):
             raise InputError(f"The order column {reading.order!r} must hold numbers or dates.")
-    channels: list[str] = []
-    unused: list[str] = []
+    channels, unused = [], []
     for name in raw.table.column_names:
-        values = canonical(raw.column(name)).dictionary_encode().indices.to_numpy()
+        column = raw.column(name)
+        values = identities(canonical(column) if is_text(column) else column, "category")
         if name == reading.order or (values == values[firsts][series]).all():
             continue
-        if name in labels:
+        if name in reading.labels:
             raise InputError(f"Each series has one label, but {name!r} changes within a series.")
-        kind = infer_field(raw, name, reading.kinds.get(name), is_alone=False).kind
-        (channels if kind == "number" else unused).append(name)
+        field = infer_field(raw, name, reading.kinds.get(name), is_alone=False)
+        if field.kind == "number":
+            channels.append(field)
+        else:
+            unused.append(name)
     if not channels:
         raise InputError(f"No column of numbers changes within a series of {reading.series!r}.")
     return LongForm(reading.series, order, tuple(channels), tuple(unused))
@@ -46,26 +46,17 @@ def collapse(raw: Raw, form: LongForm | None) -> Raw:
     if form is None or not raw.named:
         return raw
     series, firsts = _numbering(raw, form.series)
-    times = np.arange(len(series), dtype=float)
-    if form.order:
-        column = raw.column(form.order.name, "order column")
-        is_date = form.order.kind == "date"
-        times = (
-            to_seconds(column, form.order.date_format)
-            if is_date
-            else to_numbers(column, raw.decimal_comma)
-        )
-        if len(blank := np.flatnonzero(np.isnan(times))):
-            raise InputError(
-                f"{form.order.name!r} gives no order in rows {some(map(int, blank + 1))}."
-            )
-    values = np.column_stack([to_numbers(raw.column(c), raw.decimal_comma) for c in form.channels])
+    steps, strays = typed_table(raw, [*form.channels, *([form.order] if form.order else [])])
+    times = steps[form.order.name].to_numpy() if form.order else np.arange(len(series))
+    if form.order and len(blank := np.flatnonzero(np.isnan(times))):
+        raise InputError(f"{form.order.name!r} gives no order in rows {some(map(int, blank + 1))}.")
+    values = np.column_stack([steps[channel.name] for channel in form.channels])
     arrays = np.split(values[np.lexsort((times, series))], np.cumsum(np.bincount(series))[:-1])
-    gone = {*form.channels, *form.unused, *([form.order.name] if form.order else [])}
+    gone = set(map(raw.find, [*steps.column_names, *form.unused]))
     table = raw.table.select([n for n in raw.table.column_names if n not in gone]).take(firsts)
-    packed = pa.array(map(pack, arrays), pa.large_binary())
-    table = table.set_column(table.column_names.index(form.series), form.series, packed)
-    return replace(raw, table=table)
+    name, packed = raw.name(form.series), pa.array(map(pack, arrays), pa.large_binary())
+    table = table.set_column(table.column_names.index(name), name, packed)
+    return replace(raw, table=table, opening=None, notes=(*raw.notes, *map(str, strays)))
 
 
 def _numbering(raw: Raw, name: str) -> tuple[np.ndarray, np.ndarray]:

@@ -12,11 +12,12 @@ import pyarrow.compute as pc
 from upcurve.data import labels, order
 from upcurve.data.columns import canonical, typed_table
 from upcurve.data.dataset import Dataset
-from upcurve.data.kinds import infer_field
+from upcurve.data.kinds import infer_field, with_numbers
 from upcurve.data.longform import collapse, infer_long_form
 from upcurve.data.raw import Raw
 from upcurve.data.schema import MEDIA, TABULAR, Field, Profile, Reading, Schema, Target
 from upcurve.data.shapes import measure
+from upcurve.data.sheets import furniture
 from upcurve.errors import InputError, some
 
 LEAST_ROWS = 4
@@ -32,31 +33,37 @@ class Prepared:
 
 
 def prepare(raw: Raw, reading: Reading, threads: int = 1) -> Prepared:
-    for name in reading.kinds:
-        raw.column(name)
-    notes, long_form = list(raw.notes), None
+    reading, notes, long_form = _with_true_names(reading, raw), [], None
+    origins = np.arange(raw.table.num_rows)
+    if extras := furniture(raw):
+        shown = ", ".join(f"{row + 1} ({what})" for row, what in sorted(extras.items())[:5])
+        notes.append(f"Left out {len(extras):,} rows that are no examples: {shown}.")
+        is_example = ~np.isin(origins, list(extras))
+        raw, origins = raw.filtered(is_example), origins[is_example]
+    spared = {*reading.labels, *reading.kinds, *raw.kinds, reading.group, reading.series}
+    raw = with_numbers(raw, spared, threads)
     if reading.series is not None:
-        long_form = infer_long_form(raw, reading, labels.label_names(raw, reading))
+        long_form = infer_long_form(raw, reading)
         raw = collapse(raw, long_form)
+        origins = np.arange(raw.table.num_rows)
         if long_form.unused:
             notes.append(f"Left out {some(long_form.unused)}: a series' channels must be numbers.")
-    elif reading.order is not None:
-        raise InputError("--order needs --series, to say which rows belong together.")
+    notes += raw.notes
     target = labels.infer_target(raw, reading)
     y, labelled = labels.encode(raw, target)
     if not labelled.all():
-        rows = np.flatnonzero(~labelled)
+        rows = origins[~labelled]
         which = (raw.files[row] if raw.files else int(row) + 1 for row in rows)
         notes.append(f"Left out {len(rows):,} rows that have no label: {some(which)}.")
-        raw, y = raw.filtered(labelled), y[labelled]
+        raw, y, origins = raw.filtered(labelled), y[labelled], origins[labelled]
     if len(y) < LEAST_ROWS:
         raise InputError(f"Learning needs at least {LEAST_ROWS} labelled rows; there are {len(y)}.")
     target = labels.with_statistics(target, y)
     y = ((y - target.centre) / target.scale).astype(np.float32, copy=False)
 
     schema = Schema(_fields(raw, reading, target), target, long_form)
-    table, cell_notes = typed_table(raw, schema.fields)
-    notes += cell_notes
+    table, strays = typed_table(raw, schema.fields)
+    notes += map(str, strays)
     contents = [_identities(table, field) for field in schema.used]
     given = _given_groups(raw, reading)
     if given is None and (videos := [f.name for f in schema.used if f.kind == "video"]):
@@ -79,8 +86,21 @@ def prepare(raw: Raw, reading: Reading, threads: int = 1) -> Prepared:
             "time, leave it out with --kind COLUMN=ignore."
         )
     profile = Profile(len(y), target.task, target.outputs, shapes)
-    dataset = Dataset(schema, profile, table, y, boundaries, np.flatnonzero(labelled)[visit])
+    dataset = Dataset(schema, profile, table, y, boundaries, origins[visit])
     return Prepared(dataset, _fingerprint(dataset, order.row_identities(contents)[visit]), notes)
+
+
+def _with_true_names(reading: Reading, raw: Raw) -> Reading:
+    """The columns that the user names, spelt as the data spells them."""
+    if reading.order is not None and reading.series is None:
+        raise InputError("--order needs --series, to say which rows belong together.")
+    roles = {"group": reading.group, "series": reading.series, "order": reading.order}
+    return msgspec.structs.replace(
+        reading,
+        labels=labels.label_names(raw, reading),
+        kinds={raw.name(name): kind for name, kind in reading.kinds.items()},
+        **{role: raw.name(n, f"{role} column") for role, n in roles.items() if n is not None},
+    )
 
 
 def _fields(raw: Raw, reading: Reading, target: Target) -> tuple[Field, ...]:

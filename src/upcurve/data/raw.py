@@ -2,9 +2,11 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
+from functools import cached_property
 from itertools import compress
 from pathlib import Path
 
@@ -13,6 +15,11 @@ import pyarrow as pa
 
 from upcurve.data.schema import Kind, Task
 from upcurve.errors import InputError, some
+
+#: This many rows show how a file spells its numbers and dates.
+OPENING_ROWS = 1000
+_TEXT = (pa.string(), pa.large_string(), pa.string_view())
+_BINARY = (pa.binary(), pa.large_binary(), pa.binary_view())
 
 
 @dataclass(frozen=True)
@@ -27,30 +34,67 @@ class Raw:
     task: Task | None = None
     #: Media paths are relative to this folder.
     base: Path = Path()
-    #: What the file as a whole suggests, for a column that does not show its decimal mark.
-    decimal_comma: bool = False
     #: Each row's file, when the data is a folder.
     files: list[str] | None = None
     #: What the user should know about the reading.
     notes: tuple[str, ...] = ()
 
-    def column(self, name: str, role: str = "column") -> pa.Array:
-        if self.table.schema.get_field_index(name) < 0:
-            names = self.table.column_names
-            folded = {other.casefold(): other for other in names}
-            nearest = [folded[n] for n in get_close_matches(name.casefold(), folded, 3, 0.5)]
-            hint = f"The nearest: {some(nearest)}" if nearest else f"There are: {some(names)}"
+    #: Every cell is text because the format has no types, so a label `1` is a number.
+    is_untyped: bool = False
+    #: A person may have laid it out, with rows that are no examples.
+    is_sheet: bool = False
+    #: The format lets a row leave out its blank columns.
+    omits_blanks: bool = False
+    #: What the file as a whole suggests, for a column that does not show its decimal mark.
+    decimal_comma: bool = False
+
+    #: Where this is a part of larger data: the first rows of that, and how many come before.
+    opening: pa.Table | None = None
+    rows_before: int = 0
+
+    def find(self, name: str) -> str | None:
+        """The column of this name, or else the only one that differs just in case or spaces."""
+        if name in self._places:
+            return name
+        return self._folded.get(_fold(name))
+
+    def name(self, name: str, role: str = "column") -> str:
+        if (found := self.find(name)) is None:
+            names = {_fold(other): other for other in self._places}
+            nearest = [names[n] for n in get_close_matches(_fold(name), names, 3, 0.5)]
+            hint = (
+                f"The nearest: {some(nearest)}" if nearest else f"There are: {some(self._places)}"
+            )
             raise InputError(f"The data has no {role} {name!r}. {hint}.")
-        column = self.table[name]
-        if pa.types.is_dictionary(column.type):
-            column = column.cast(column.type.value_type)
-        if is_text(column):
-            column = column.cast(pa.large_string())
-        return column.combine_chunks()
+        return found
+
+    def column(self, name: str, role: str = "column") -> pa.Array:
+        return plain(self.table.column(self._places[self.name(name, role)]))
+
+    def lacking(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if self.find(name) is None]
+
+    def with_blanks(self, names: Iterable[str]) -> "Raw":
+        table = self.table
+        for name in names:
+            table = table.append_column(name, pa.nulls(len(table)))
+        return replace(self, table=table)
 
     def filtered(self, keep: np.ndarray) -> "Raw":
         files = self.files and list(compress(self.files, keep))
         return replace(self, table=self.table.filter(keep), files=files)
+
+    def first_rows(self) -> pa.Table:
+        return self.table[:OPENING_ROWS] if self.opening is None else self.opening
+
+    def part(self, start: int, stop: int) -> "Raw":
+        return replace(
+            self,
+            table=self.table[start:stop],
+            files=self.files and self.files[start:stop],
+            opening=self.first_rows(),
+            rows_before=self.rows_before + start,
+        )
 
     def save(self, path: Path) -> None:
         path.parent.mkdir(exist_ok=True)
@@ -63,9 +107,59 @@ class Raw:
         header = json.loads(table.schema.metadata[b"upcurve"])
         return cls(table, header["named"], tuple(header["labels"]), base=Path(header["base"]))
 
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.table.column_names)}
+
+    @cached_property
+    def _folded(self) -> dict[str, str | None]:
+        names: dict[str, str | None] = {}
+        for name in self._places:
+            names[_fold(name)] = None if _fold(name) in names else name
+        return names
+
+
+def joined(parts: Sequence[Raw]) -> Raw:
+    """Consecutive parts as one. A column whose types cannot be reconciled becomes text."""
+    if len(parts) == 1:
+        return parts[0]
+    tables = [part.table for part in parts]
+    if any(table.schema != tables[0].schema for table in tables):
+        tables = _reconciled(tables)
+    files = parts[0].files and [file for part in parts for file in part.files or ()]
+    table = pa.concat_tables(tables, promote_options="permissive")
+    return replace(parts[0], table=table, files=files)
+
+
+def _reconciled(tables: list[pa.Table]) -> list[pa.Table]:
+    types: dict[str, set[pa.DataType]] = {}
+    for table in tables:
+        for column in table.schema:
+            types.setdefault(column.name, set()).add(column.type)
+    mixed = set()
+    for name, found in types.items():
+        try:
+            pa.unify_schemas([pa.schema({name: t}) for t in found], promote_options="permissive")
+        except pa.ArrowTypeError:
+            mixed.add(name)
+    text = pa.large_string()
+    schemas = ([c.with_type(text) if c.name in mixed else c for c in t.schema] for t in tables)
+    return [table.cast(pa.schema(schema)) for table, schema in zip(tables, schemas, strict=True)]
+
+
+def plain(column: pa.ChunkedArray) -> pa.Array:
+    """In one piece, with no dictionary, and with text and bytes each of one type."""
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    kind = pa.large_string() if kind in _TEXT else pa.large_binary() if kind in _BINARY else kind
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(pa.dictionary(pa.int64(), kind))
+    if column.type != kind:
+        column = column.cast(kind)
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
 
 def is_text(column: pa.Array) -> bool:
-    return column.type in (pa.string(), pa.large_string(), pa.string_view())
+    return column.type in _TEXT
 
 
 def is_tensor(column: pa.Array) -> bool:
@@ -82,11 +176,12 @@ def to_tensor(array: np.ndarray) -> pa.Array:
 def distinct_names(names: Iterable[object]) -> list[str]:
     """Column names as text, with `.1`, `.2` and so on after repeats."""
     taken: dict[str, None] = {}
+    repeats: dict[str, int] = {}
     for given in map(str, names):
-        name, repeat = given, 0
+        name = given
         while name in taken:
-            repeat += 1
-            name = f"{given}.{repeat}"
+            repeats[given] = repeats.get(given, 0) + 1
+            name = f"{given}.{repeats[given]}"
         taken[name] = None
     return list(taken)
 
@@ -102,5 +197,12 @@ def map_table(path: Path) -> pa.Table:
 
 def row_name(table: pa.Table, row: int, number: int) -> str:
     """A typed table's row as a user would know it: by its files, or else by its `number`."""
+    from upcurve.data.images import with_excess
+
     values = (column[row].as_py() for column in table.columns if is_text(column))
-    return " or ".join(v for v in values if v and os.path.isabs(v)) or f"row {number + 1}"
+    files = [with_excess(value) for value in values if value and os.path.isabs(value)]
+    return " or ".join(files) or f"row {number + 1}"
+
+
+def _fold(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())

@@ -9,6 +9,8 @@ Kind = Literal[
     "number", "category", "date", "text", "vector", "image", "audio", "video", "series", "ignore"
 ]
 Task = Literal["class", "multilabel", "regression"]
+#: Of dates in which the day and the month could be confused; or else a spreadsheet's day count.
+DateFormat = Literal["clear", "day first", "month first", "serial"]
 Label = bool | int | float | str
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -30,7 +32,7 @@ class Field(Struct, frozen=True, omit_defaults=True):
 
     name: str
     kind: Kind
-    date_format: str | None = None
+    date_format: DateFormat | None = None
     decimal_comma: bool = False
     #: The length of a vector.
     width: int = 0
@@ -45,7 +47,7 @@ class LongForm(Struct, frozen=True):
 
     series: str
     order: Field | None
-    channels: tuple[str, ...]
+    channels: tuple[Field, ...]
     #: The other columns that change within a series.
     unused: tuple[str, ...]
 

@@ -29,7 +29,8 @@ def measure(column: pa.Array, field: Field) -> Shape:
     readable = [probe for probe in probes if probe]
     if len(readable) <= len(sample) / 2:
         names = (r for r, p in zip(sample, probes, strict=True) if not p and isinstance(r, str))
-        raise InputError(f"Most examples in {name!r} cannot be read as {kind}. {some(names)}")
+        shown = some(map(images.with_excess, names))
+        raise InputError(f"Most examples in {name!r} cannot be read as {kind}. {shown}")
     sizes, channels = np.array(readable).T
     # A window that holds most sounds or series whole is better than one that cuts half of them.
     size = np.quantile(sizes, 0.9 if kind in ("audio", "series") else 0.5)

@@ -1,0 +1,69 @@
+"""One column's Python or NumPy values, as an Arrow array."""
+
+import io
+import os
+from datetime import date, datetime
+from types import NoneType
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from upcurve.data.media import pack
+from upcurve.errors import InputError
+
+_SCALARS = {str, int, float, bool, bytes, date, datetime, NoneType}
+
+
+def to_column(values: Any) -> pa.Array:
+    """Values of mixed types become text, and are read as they would be from a file."""
+    if not hasattr(values, "__len__") or isinstance(values, str | bytes):
+        raise InputError(f"A column needs a value for each row, not the single value {values!r}.")
+    if hasattr(values, "sparse"):
+        values = values.sparse.to_dense()
+    if getattr(values, "dtype", object) == object:  # noqa: E721
+        values = list(values)
+        types = set(map(type, values))
+        if not types <= _SCALARS:
+            values = _plain_values(values)
+        elif {date, datetime} <= types:  # Arrow would drop the times.
+            return _texts(values)
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
+        return _texts(values)
+
+
+def _texts(values: Any) -> pa.Array:
+    # JSON can spell half of a character, which UTF-8 cannot.
+    texts = [None if _is_blank(v) else str(v).encode(errors="replace") for v in values]
+    return pa.array(texts, pa.large_string())
+
+
+def _is_blank(value: Any) -> bool:
+    return value is None or (not isinstance(value, str) and str(value) in ("nan", "<NA>", "NaT"))
+
+
+def _plain_values(values: list[Any]) -> list[Any]:
+    values = list(map(_plain, values))
+    if not any(isinstance(value, list) for value in values):
+        return values
+    # Beside lists, a word is a list of one. Arrow would make it a list of letters.
+    return [v if isinstance(v, list) else None if _is_blank(v) else [v] for v in values]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    if isinstance(value, tuple):
+        return list(value)
+    if isinstance(value, np.ndarray):
+        return pack(value) if value.dtype.kind in "buif" else value.tolist()
+    if hasattr(value, "getexif"):
+        # Pictures of different sizes share a column as lossless files.
+        file = io.BytesIO()
+        value.save(file, "TIFF")
+        return file.getvalue()
+    return value

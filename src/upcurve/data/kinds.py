@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from upcurve.data import lists, media, media_columns, vectors
 from upcurve.data.dates import date_format, is_date_type, numeric_format
 from upcurve.data.numbers import is_missing, plain_numbers, to_numbers, uses_decimal_commas
-from upcurve.data.raw import Raw, is_text
+from upcurve.data.raw import THREADED_ROWS, Raw, is_text, plain
 from upcurve.data.schema import Field, Kind
 from upcurve.errors import InputError
 
@@ -26,15 +26,15 @@ _ID_NAME = re.compile(r"(^|[\W_])(?i:id|index|idx|key|row)($|[\W_])|[a-z]I[dD]$|
 def with_numbers(raw: Raw, spared: Container[str], threads: int) -> Raw:
     """Parse each column that is plainly numbers, once and for all."""
 
-    def parsed(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
+    def parsed(name: str, column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
         if name in spared or column.type != pa.large_string():
             return column
         numbers = plain_numbers(column, raw.decimal_comma)
-        return column if numbers is None or numbers.null_count == len(column) else numbers
+        return column if numbers is None or numbers.null_count == len(column) else plain(numbers)
 
     names = raw.table.column_names
     with ThreadPoolExecutor(threads) as pool:
-        each = pool.map if raw.table.num_rows > 20_000 else map
+        each = pool.map if raw.table.num_rows > THREADED_ROWS else map
         columns = list(each(parsed, names, raw.table.columns))
     return replace(raw, table=pa.table(columns, names=names))
 

@@ -52,8 +52,11 @@ def infer_target(raw: Raw, reading: Reading) -> Target:
     return replace(target, classes=classes, dtype=dtype.name if dtype.kind in "biufM" else "object")
 
 
-def encode(raw: Raw, target: Target) -> tuple[np.ndarray, np.ndarray]:
-    """The labels as an n x K array, and which rows have any. An unknown class sets no column."""
+def encode(raw: Raw, target: Target, flags: type = np.float32) -> tuple[np.ndarray, np.ndarray]:
+    """The labels as an n x K array, and which rows have any. An unknown class sets no column.
+
+    With many classes, a narrower type of `flags` saves much memory.
+    """
     names = raw.labels if raw.labels and set(raw.labels) != set(target.columns) else target.columns
     if len(names) != len(target.columns):
         raise InputError(f"Expected {len(target.columns)} label columns, not {len(names)}.")
@@ -78,17 +81,19 @@ def encode(raw: Raw, target: Target) -> tuple[np.ndarray, np.ndarray]:
         indices = _date_indices(labels, target.classes)
     else:
         indices = _class_indices(labels, target.classes)
-    y = np.zeros((len(column), target.outputs), np.float32)
+    y = np.zeros((len(column), target.outputs), flags)
     y[rows[indices >= 0], indices[indices >= 0]] = 1
     return y, labelled
 
 
 def with_statistics(target: Target, y: np.ndarray) -> Target:
-    if not np.ptp(y, axis=0).any():
+    if (y[:100] == y[0]).all() and (y == y[0]).all():
         only = f"the class {target.classes[0]!r}" if target.task == "class" else "the same label"
         raise InputError(f"Every row has {only}, so there is nothing to learn.")
     if target.task != "regression":
-        shares = (y.sum(axis=0, dtype=np.float64) + 0.01) / (len(y) + 0.02)
+        shares = (np.bincount(np.flatnonzero(y) % y.shape[1], minlength=y.shape[1]) + 0.01) / (
+            len(y) + 0.02
+        )
         return replace(target, priors=tuple(shares.tolist()))
     centre = np.median(y) if target.metric == "mae" else y.mean()
     return replace(target, centre=float(centre), scale=float(y.std()))

@@ -4,6 +4,7 @@ import os
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from upcurve.data import images, media
 from upcurve.data.raw import Raw, is_tensor, is_text, to_tensor
@@ -73,14 +74,17 @@ def _may_be(kind: Kind, example: np.ndarray) -> bool:
 
 
 def _paths(raw: Raw, column: pa.Array, field: Field) -> pa.Array:
-    base, paths = os.path.abspath(raw.base), column.to_pylist()
     if raw.files is None:
-        paths = [path and path.strip().replace("\\", "/") for path in paths]
-    found = media.kind_of_file(next(filter(None, paths), ""))
+        column = pc.replace_substring(pc.utf8_trim_whitespace(column), "\\", "/")
+    column = pc.if_else(pc.equal(column, ""), None, column)
+    found = media.kind_of_file(pc.first(column).as_py() or "")
     # A video has a sound track, so it may stand for audio.
     if found not in (None, field.kind) and (found, field.kind) != ("video", "audio"):
         raise InputError(f"The data holds {found} files, where {field.kind} files are expected.")
-    return pa.array([os.path.join(base, p) if p else None for p in paths], pa.large_string())
+    base = os.path.join(os.path.abspath(raw.base), "")
+    return pc.if_else(
+        pc.starts_with(column, "/"), column, pc.utf8_replace_slice(column, 0, 0, base)
+    )
 
 
 def _standardised(series: media.Reference | None, field: Field) -> bytes | None:

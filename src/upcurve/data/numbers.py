@@ -30,7 +30,7 @@ def to_numbers(column: pa.Array, decimal_comma: bool = False) -> np.ndarray:
         plain = plain_numbers(column, decimal_comma)
         column = _spelt_numbers(column, decimal_comma) if plain is None else plain
     values = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-    return np.where(np.isfinite(values), values, np.nan)
+    return values if np.isfinite(values).all() else np.where(np.isfinite(values), values, np.nan)
 
 
 def plain_numbers(texts: pa.Array, decimal_comma: bool) -> pa.Array | None:

@@ -1,27 +1,27 @@
 """From raw data to a dataset, with a note of everything that was left out or looks wrong."""
 
 import hashlib
-import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import msgspec
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from upcurve.data import labels, order
+from upcurve.data.arrangement import arrange
 from upcurve.data.columns import canonical, typed_table
 from upcurve.data.dataset import Dataset
 from upcurve.data.kinds import infer_field, with_numbers
+from upcurve.data.leaks import find_leaks
 from upcurve.data.longform import collapse, infer_long_form
-from upcurve.data.raw import Raw
-from upcurve.data.schema import MEDIA, TABULAR, Field, Profile, Reading, Schema, Target
+from upcurve.data.raw import THREADED_ROWS, Raw, plain
+from upcurve.data.schema import Field, Profile, Reading, Schema, Target
 from upcurve.data.shapes import measure
 from upcurve.data.sheets import furniture
 from upcurve.errors import InputError, some
 
 LEAST_ROWS = 4
-_PROBED_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def prepare(raw: Raw, reading: Reading, threads: int = 1) -> Prepared:
             notes.append(f"Left out {some(long_form.unused)}: a series' channels must be numbers.")
     notes += raw.notes
     target = labels.infer_target(raw, reading)
-    y, labelled = labels.encode(raw, target)
+    y, labelled = labels.encode(raw, target, flags=bool)
     if not labelled.all():
         rows = origins[~labelled]
         which = (raw.files[row] if raw.files else int(row) + 1 for row in rows)
@@ -59,35 +59,28 @@ def prepare(raw: Raw, reading: Reading, threads: int = 1) -> Prepared:
     if len(y) < LEAST_ROWS:
         raise InputError(f"Learning needs at least {LEAST_ROWS} labelled rows; there are {len(y)}.")
     target = labels.with_statistics(target, y)
-    y = ((y - target.centre) / target.scale).astype(np.float32, copy=False)
+    if target.task == "regression":
+        y = ((y - target.centre) / target.scale).astype(np.float32)
 
     schema = Schema(_fields(raw, reading, target), target, long_form)
     table, strays = typed_table(raw, schema.fields)
     notes += map(str, strays)
-    contents = [_identities(table, field) for field in schema.used]
-    given = _given_groups(raw, reading)
-    if given is None and (videos := [f.name for f in schema.used if f.kind == "video"]):
-        from upcurve.data.scenes import find_scenes
-
-        given = find_scenes(table[videos[0]], order.strata_of(y, target.task), threads)
-    groups = order.find_groups(order.find_copies(contents, [f.kind for f in schema.used]), given)
-    if groups.max() == 0:
-        raise InputError("All rows are in one group, so none can be held out for validation.")
-    visit = order.visiting_order(groups, y, target.task, reading.seed)
-    table, y = table.take(visit).combine_chunks(), y[visit]
-    boundaries = np.r_[0, np.flatnonzero(np.diff(groups[visit])) + 1, len(y)]
+    strata, given = order.strata_of(y, target.task), _given_groups(raw, reading)
+    visit, boundaries, contents = arrange(table, schema.used, strata, given, reading.seed, threads)
+    table, y = _taken(table, visit, threads), y[visit]
 
     shapes = tuple(measure(table[field.name].chunk(0), field) for field in schema.used)
-    if leaks := [
-        f.name for f in schema.used if f.kind in TABULAR and _leaks(table, f, y, boundaries)
-    ]:
+    if leaks := find_leaks(table, schema, y, boundaries):
         notes.append(
             f"{some(leaks)} alone gives the label away. If that will not be known at prediction "
             "time, leave it out with --kind COLUMN=ignore."
         )
     profile = Profile(len(y), target.task, target.outputs, shapes)
-    dataset = Dataset(schema, profile, table, y, boundaries, origins[visit])
-    return Prepared(dataset, _fingerprint(dataset, order.row_identities(contents)[visit]), notes)
+    fingerprint = _fingerprint(schema, table, contents[visit], y, boundaries)
+    y = y.astype(np.float32, copy=False)
+    return Prepared(
+        Dataset(schema, profile, table, y, boundaries, origins[visit]), fingerprint, notes
+    )
 
 
 def _with_true_names(reading: Reading, raw: Raw) -> Reading:
@@ -114,44 +107,25 @@ def _fields(raw: Raw, reading: Reading, target: Target) -> tuple[Field, ...]:
     return fields
 
 
-def _identities(table: pa.Table, field: Field) -> np.ndarray:
-    column = table[field.name].combine_chunks()
-    if field.kind in ("number", "date") and np.isnan(column.to_numpy()).all():
-        raise InputError(f"No value in column {field.name!r} is a {field.kind}.")
-    try:
-        return order.identities(column, field.kind)
-    except OSError as error:
-        missing = [path for path in column.to_pylist() if path and not os.path.isfile(path)]
-        raise InputError(
-            f"Column {field.name!r} names {len(missing):,} files that do not exist: "
-            f"{some(missing)}."
-        ) from error
-
-
 def _given_groups(raw: Raw, reading: Reading) -> np.ndarray | None:
     if reading.group is None:
         return None
     return order.identities(canonical(raw.column(reading.group, "group column")), "category")
 
 
-def _leaks(table: pa.Table, field: Field, y: np.ndarray, boundaries: np.ndarray) -> bool:
-    """Whether sorting by this column puts rows with the same label next to each other."""
-    rows = boundaries[:-1][:_PROBED_ROWS]
-    if len(rows) < 30:
-        return False
-    y = y[rows]
-    by_column = y[pc.sort_indices(table[field.name].take(rows)).to_numpy()]
-    jumps = np.square(np.diff(by_column, axis=0)).sum(axis=1)
-    # Even a perfect column changes label once between each class and the next.
-    beyond_need = np.sort(jumps)[: len(jumps) - y.shape[1] + 1]
-    return len(beyond_need) > 20 and bool(beyond_need.mean() < 0.002 * 2 * y.var(axis=0).sum())
+def _taken(table: pa.Table, rows: np.ndarray, threads: int) -> pa.Table:
+    indices = pa.array(rows)
+    with ThreadPoolExecutor(threads) as pool:
+        each = pool.map if len(rows) > THREADED_ROWS else map
+        columns = list(each(lambda column: plain(column.take(indices)), table.columns))
+    return pa.table(columns, names=table.column_names)
 
 
-def _fingerprint(dataset: Dataset, contents: np.ndarray) -> str:
-    digest = hashlib.sha256(msgspec.json.encode(dataset.schema))
-    for array in (contents, dataset.y, dataset.boundaries):
-        digest.update(np.ascontiguousarray(array).data)
-    for field in dataset.schema.used:
-        if field.kind not in MEDIA:  # A file is known by its content, above, and not by its path.
-            digest.update(dataset.table[field.name].chunk(0).buffers()[-1] or b"")
+def _fingerprint(schema: Schema, table: pa.Table, *arrays: np.ndarray) -> str:
+    digest = hashlib.sha256(msgspec.json.encode(schema))
+    for array in arrays:
+        digest.update(np.packbits(array) if array.dtype == bool else np.ascontiguousarray(array))
+    for field in schema.used:
+        if field.kind in ("category", "text"):  # Their identities say only which rows are equal.
+            digest.update(table[field.name].chunk(0).buffers()[-1] or b"")
     return digest.hexdigest()[:32]

@@ -18,6 +18,8 @@ from upcurve.errors import InputError, some
 
 #: This many rows show how a file spells its numbers and dates.
 OPENING_ROWS = 1000
+#: With more rows than this, work on a column is worth handing to a thread.
+THREADED_ROWS = 20_000
 _TEXT = (pa.string(), pa.large_string(), pa.string_view())
 _BINARY = (pa.binary(), pa.large_binary(), pa.binary_view())
 

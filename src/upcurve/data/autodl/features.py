@@ -31,22 +31,33 @@ def encode_floats(steps: np.ndarray) -> bytes:
 
 
 def decode_floats(serialised: bytes, width: int) -> np.ndarray:
-    """A steps x width matrix.
-
-    Writers lay out every step alike, as a prefix and then the floats, so one strided copy takes
-    them all. For speech that spares the parser a message for each sample.
-    """
-    if len(serialised) > 4 * width:
-        prefix = _prefix(width)
-        stride = len(prefix) + 4 * width
-        count, rest = divmod(len(serialised), stride)
-        if not rest and serialised.startswith(prefix) and _repeats(serialised, stride, len(prefix)):
-            return np.ndarray((count, width), _FLOAT, serialised, len(prefix), (stride, 4)).copy()
+    """A steps x width matrix."""
+    if (matrix := regular_floats(serialised, width)) is not None:
+        return matrix
     steps = decode_steps(serialised, "float_list")
     for number, step in enumerate(steps, 1):
         if len(step) != width:
             raise ValueError(f"step {number:,} has {len(step):,} values, not {width:,}")
     return np.array(steps, np.float32).reshape(-1, width)
+
+
+def regular_floats(serialised: bytes, width: int) -> np.ndarray | None:
+    """The same, if all steps are laid out as `encode_floats` and TensorFlow do it.
+
+    Each is then a prefix and the floats, so one strided copy takes them all. For speech that spares
+    the parser a message for each sample.
+    """
+    if len(serialised) <= 4 * width:
+        return None
+    prefix, stride = _prefix(width), step_bytes(width)
+    count, rest = divmod(len(serialised), stride)
+    if rest or not serialised.startswith(prefix) or not _repeats(serialised, stride, len(prefix)):
+        return None
+    return np.ndarray((count, width), _FLOAT, serialised, len(prefix), (stride, 4)).copy()
+
+
+def step_bytes(width: int) -> int:
+    return len(_prefix(width)) + 4 * width
 
 
 @cache

@@ -3,6 +3,7 @@
 import os
 import struct
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ import google_crc32c
 from upcurve.errors import InputError
 
 _HEADER, _LENGTH, _CHECKSUM = struct.Struct("<QI"), struct.Struct("<Q"), struct.Struct("<I")
+#: A payload and the fields of its `Place`, as plain tuples, which are quicker to make.
+Found = tuple[bytes, tuple[Path, int, int]]
 
 
 class Place(NamedTuple):
@@ -32,25 +35,31 @@ def masked_crc(data: bytes) -> int:
 
 
 def frame(payload: bytes) -> bytes:
-    header = _HEADER.pack(len(payload), masked_crc(_LENGTH.pack(len(payload))))
-    return b"".join((header, payload, _CHECKSUM.pack(masked_crc(payload))))
+    return b"".join((_header(len(payload)), payload, _CHECKSUM.pack(masked_crc(payload))))
 
 
-def read_payloads(path: Path) -> Iterator[tuple[bytes, Place]]:
+def read_payloads(path: Path) -> Iterator[Found]:
+    header_size, checksum_size = _HEADER.size, _CHECKSUM.size
     with path.open("rb", buffering=1 << 16) as file:
         size, number, offset = os.fstat(file.fileno()).st_size, 0, 0
-        while header := file.read(_HEADER.size):
+        while header := file.read(header_size):
             number += 1
-            place = Place(path, number, offset)
-            if len(header) < _HEADER.size:
-                raise place.damaged("the file ends within it")
-            length, checksum = _HEADER.unpack(header)
-            if checksum != masked_crc(header[: _LENGTH.size]):
-                raise place.damaged("its length fails its checksum")
-            offset += _HEADER.size + length + _CHECKSUM.size
-            if offset > size:
-                raise place.damaged("the file ends within it")
+            if (length := _length_in(header)) is None and len(header) == header_size:
+                raise Place(path, number, offset).damaged("its length fails its checksum")
+            if length is None or (end := offset + header_size + length + checksum_size) > size:
+                raise Place(path, number, offset).damaged("the file ends within it")
             payload = file.read(length)
-            if file.read(_CHECKSUM.size) != _CHECKSUM.pack(masked_crc(payload)):
-                raise place.damaged("its content fails its checksum")
-            yield payload, place
+            if file.read(checksum_size) != _CHECKSUM.pack(masked_crc(payload)):
+                raise Place(path, number, offset).damaged("its content fails its checksum")
+            yield payload, (path, number, offset)
+            offset = end
+
+
+def _header(length: int) -> bytes:
+    return _HEADER.pack(length, masked_crc(_LENGTH.pack(length)))
+
+
+@lru_cache(maxsize=1024)
+def _length_in(header: bytes) -> int | None:
+    length = int.from_bytes(header[: _LENGTH.size], "little")
+    return length if header == _header(length) else None

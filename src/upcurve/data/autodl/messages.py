@@ -39,6 +39,11 @@ _MESSAGES = {
     "FeatureList": ("repeated Feature feature",),
     "Entries": ("map bytes entries",),
     "SequenceExample": ("Entries context", "Entries feature_lists"),
+    # Protobuf merges a message that occurs again where one is expected. So, parsed as these, any
+    # number of examples end to end give one list of keys and one of values for each map.
+    "Pairs": ("repeated bytes keys", "repeated bytes values"),
+    "MergedEntries": ("Pairs pairs",),
+    "MergedExamples": ("MergedEntries context", "MergedEntries feature_lists"),
 }
 
 
@@ -78,4 +83,5 @@ _CLASSES = _classes()
 DataSpecification = _CLASSES["autodl.DataSpecification"]
 Feature = _CLASSES["autodl.Feature"]
 FeatureList = _CLASSES["autodl.FeatureList"]
+MergedExamples = _CLASSES["autodl.MergedExamples"]
 SequenceExample = _CLASSES["autodl.SequenceExample"]

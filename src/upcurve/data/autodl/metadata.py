@@ -1,6 +1,7 @@
 """`metadata.textproto`: the shape of a split's examples."""
 
 import re
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
@@ -40,7 +41,7 @@ class MatrixSpec(Struct, frozen=True):
     format: Format = "DENSE"
 
 
-class Metadata(Struct, frozen=True):
+class Metadata(Struct, frozen=True, dict=True):
     """The fields of `autodl.DataSpecification`."""
 
     matrix_spec: tuple[MatrixSpec, ...]
@@ -69,6 +70,10 @@ class Metadata(Struct, frozen=True):
         steps, rows, columns = (size if size > 0 else VARIES for size in sizes)
         usual_channels = 3 if spec.format == "COMPRESSED" else 1
         return steps, rows, columns, spec.num_channels if spec.num_channels > 0 else usual_channels
+
+    @cached_property
+    def shapes(self) -> tuple[TensorShape, ...]:
+        return tuple(map(self.shape, range(len(self.matrix_spec))))
 
     def modality(self, bundle: int = 0) -> Modality:
         """What the organisers' rule makes of the shape."""

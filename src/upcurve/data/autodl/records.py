@@ -11,11 +11,11 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from upcurve.data.autodl import features
-from upcurve.data.autodl.framing import Place
+from upcurve.data.autodl.framing import Found, Place
 from upcurve.data.autodl.messages import Feature, SequenceExample
 from upcurve.data.autodl.metadata import VARIES, Metadata, TensorShape
 
-_DAMAGE = (DecodeError, ValueError)
+DAMAGE = (DecodeError, ValueError)
 _AXES = ("row", "col", "channel")
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 _IMAGE_FORMATS = ("JPEG", "PNG", "GIF", "BMP")
@@ -40,21 +40,20 @@ class Record:
 
     __slots__ = ("_context", "_lists", "_metadata", "_shapes", "place")
 
-    def __init__(
-        self, payload: bytes, place: Place, metadata: Metadata, shapes: Sequence[TensorShape]
-    ) -> None:
-        self.place, self._metadata, self._shapes = place, metadata, shapes
+    def __init__(self, found: Found, metadata: Metadata) -> None:
+        payload, place = found
+        self.place, self._metadata, self._shapes = Place(*place), metadata, metadata.shapes
         try:
             message = SequenceExample.FromString(payload)
         except DecodeError as error:
-            raise place.damaged("it is no SequenceExample") from error
+            raise self.place.damaged("it is no SequenceExample") from error
         self._context, self._lists = message.context.entries, message.feature_lists.entries
 
     def labels(self) -> np.ndarray:
         indices, scores = self._context["label_index"], self._context["label_score"]
         try:
-            return _label_vector(indices, scores, self._metadata.output_dim).copy()
-        except _DAMAGE as error:
+            return label_vector(indices, scores, self._metadata.output_dim).copy()
+        except DAMAGE as error:
             raise self.place.damaged(error) from error
 
     def tensor(self, bundle: int = 0) -> np.ndarray:
@@ -75,7 +74,7 @@ class Record:
         try:
             tensor = features.decode_floats(serialised, width)
             _check_steps(len(tensor), shape)
-        except _DAMAGE as error:
+        except DAMAGE as error:
             raise self.place.damaged(error) from error
         return tensor.reshape(-1, rows, columns, channels)
 
@@ -116,7 +115,7 @@ class Record:
             serialised.append(self._lists[keys[2]])
         try:
             return _entries(serialised, shape)
-        except _DAMAGE as error:
+        except DAMAGE as error:
             raise self.place.damaged(error) from error
 
     def without_context(self) -> bytes:
@@ -160,7 +159,7 @@ def png(pixels: np.ndarray) -> bytes:
 
 
 @lru_cache(maxsize=1024)
-def _label_vector(serialised_indices: bytes, serialised_scores: bytes, count: int) -> np.ndarray:
+def label_vector(serialised_indices: bytes, serialised_scores: bytes, count: int) -> np.ndarray:
     indices = Feature.FromString(serialised_indices).int64_list.value
     scores = Feature.FromString(serialised_scores).float_list.value
     if len(indices) != len(scores):

@@ -1,6 +1,6 @@
 """An AutoDL dataset as columns to learn from. Each tensor's shape says what kind of data it is."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,16 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from upcurve.data import media, vectors
+from upcurve.data.autodl.batches import Batch
 from upcurve.data.autodl.layout import METADATA, Layout, read_solution
 from upcurve.data.autodl.metadata import Metadata
 from upcurve.data.autodl.reader import Split
-from upcurve.data.autodl.records import Entries, Record
+from upcurve.data.autodl.records import Entries
 from upcurve.data.raw import Raw, distinct_names, to_tensor
 from upcurve.data.schema import Kind, Task
 from upcurve.errors import InputError
-
-#: Small pictures are narrowed to bytes this many at a time.
-_CHUNK = 1024
 
 
 class _Column(NamedTuple):
@@ -37,27 +35,30 @@ def read_autodl(path: Path, split: str) -> Raw:
         layout, is_test = Layout.find(path), split == "test"
         folder, solution = layout.data / split, layout.solution if is_test else None
     source = Split(folder)
-    return to_raw(source.records(), source.metadata, solution)
+    return to_raw(source.batches(), source.metadata, solution)
 
 
-def to_raw(records: Iterable[Record], metadata: Metadata, solution: Path | None = None) -> Raw:
+def to_raw(batches: Iterable[Batch], metadata: Metadata, solution: Path | None = None) -> Raw:
     """The labels are the solution's, if there is one, and otherwise the records' own."""
-    readers = [_reader(metadata, bundle) for bundle in range(len(metadata.matrix_spec))]
-    rows = [(record.labels(), *[read(record) for read in readers]) for record in records]
-    if not rows:
+    scores: list[np.ndarray] = []
+    bundles: list[list[Any]] = [[] for _ in metadata.matrix_spec]
+    for batch in batches:
+        scores.append(batch.labels())
+        for bundle, values in enumerate(bundles):
+            values.extend(_values(batch, metadata, bundle))
+    if not (rows := len(bundles[0])):
         raise InputError("The split has no records.")
-    scores, *bundles = zip(*rows, strict=True)
     columns = [
         c for bundle, values in enumerate(bundles) for c in _columns(values, metadata, bundle)
     ]
     *names, label = distinct_names([*(column.name for column in columns), "label"])
     table = pa.table([column.values for column in columns], names=names)
     kinds = {name: c.kind for name, c in zip(names, columns, strict=True) if c.kind}
-    y = read_solution(solution) if solution else np.array(scores)
-    if y.shape != (len(rows), metadata.output_dim):
+    y = read_solution(solution) if solution else np.concatenate(scores)
+    if y.shape != (rows, metadata.output_dim):
         raise InputError(
             f"{str(solution)!r} has {len(y):,} rows of {y.shape[1]:,} labels, where the test split "
-            f"has {len(rows):,} of {metadata.output_dim:,}."
+            f"has {rows:,} of {metadata.output_dim:,}."
         )
     if not y.any():  # The labels are withheld.
         return Raw(table, named=False, kinds=kinds)
@@ -95,16 +96,21 @@ def _is_table(metadata: Metadata, bundle: int) -> bool:
     return metadata.modality(bundle) == "tabular" or (is_among_others and not spec.has_locality_col)
 
 
-def _reader(metadata: Metadata, bundle: int) -> Callable[[Record], Any]:
-    format = metadata.matrix_spec[bundle].format
+def _values(batch: Batch, metadata: Metadata, bundle: int) -> Iterable[Any]:
+    """Each example's bundle, in the form that takes least memory."""
+    format, is_table = metadata.matrix_spec[bundle].format, _is_table(metadata, bundle)
     if format == "COMPRESSED":
-        return lambda record: record.frames(bundle)
-    if format == "SPARSE" and _is_table(metadata, bundle):
-        return lambda record: record.entries(bundle)
-    if _is_table(metadata, bundle) or metadata.modality(bundle) in ("image", "text"):
-        return lambda record: record.tensor(bundle)
+        clips = (record.frames(bundle) for record in batch.records)
+        return (frames if len(frames) == 1 else media.pack_frames(frames) for frames in clips)
+    if format == "SPARSE" and is_table:
+        return (record.entries(bundle) for record in batch.records)
+    tensors = batch.tensors(bundle)
+    if is_table or metadata.modality(bundle) == "text":
+        return tensors
+    if metadata.modality(bundle) == "image":
+        return _narrowed(np.array(list(tensors)), np.uint8)
     whole = np.int16 if 1 in metadata.shape(bundle)[1:3] else np.uint8
-    return lambda record: _narrowed(record.tensor(bundle), whole)
+    return (_narrowed(tensor, whole) for tensor in tensors)
 
 
 def _columns(values: Sequence[Any], metadata: Metadata, bundle: int) -> list[_Column]:
@@ -116,7 +122,7 @@ def _columns(values: Sequence[Any], metadata: Metadata, bundle: int) -> list[_Co
     has_steps = is_declared or any(len(value) != 1 for value in values)
     if metadata.matrix_spec[bundle].format == "COMPRESSED":
         if has_steps:
-            return [_packed("video", [media.pack_frames(frames) for frames in values])]
+            return [_packed("video", [media.pack_frames(v) if len(v) == 1 else v for v in values])]
         return [_packed("image", [frames[0] for frames in values])]
     if _is_table(metadata, bundle) and not has_steps:
         names = _names(metadata.feature_to_index_map, width) or map(str, range(width))
@@ -136,9 +142,7 @@ def _columns(values: Sequence[Any], metadata: Metadata, bundle: int) -> list[_Co
         return [_packed("video", [media.pack(clip) for clip in clips])]
     if has_steps:
         return [_packed("video", [media.pack(value) for value in values])]
-    chunks = (np.concatenate(values[i : i + _CHUNK]) for i in range(0, len(values), _CHUNK))
-    pixels = np.concatenate([_narrowed(chunk, np.uint8) for chunk in chunks])
-    return [_Column("image", to_tensor(pixels), "image")]
+    return [_Column("image", to_tensor(np.concatenate(values)), "image")]
 
 
 def _packed(kind: Kind, files: list[bytes]) -> _Column:

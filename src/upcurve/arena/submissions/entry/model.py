@@ -16,8 +16,9 @@ import numpy as np
 from msgspec.structs import replace
 
 import upcurve
+from upcurve.data.autodl.batches import Batch
 from upcurve.data.autodl.metadata import Metadata
-from upcurve.data.autodl.records import Record
+from upcurve.data.autodl.reader import Split
 from upcurve.data.autodl.source import to_raw
 
 _GLIMPSE_ROWS, _GLIMPSE_BYTES = 1000, 16 << 20
@@ -43,7 +44,7 @@ class Model:
 
     def train(self, dataset: Any, remaining_time_budget: float) -> None:
         """Return as soon as there is a new model. Training goes on during `test`."""
-        self._updates = self._updates or self._runs(dataset.records(), remaining_time_budget)
+        self._updates = self._updates or self._runs(self._batches(dataset), remaining_time_budget)
         if (run := next(self._updates, None)) is not self._run:
             self._run, self._watch = run, None
         self.done_training = run is None
@@ -52,22 +53,25 @@ class Model:
         if self._run is None:
             return None
         if self._test is None:
-            self._test = to_raw(dataset.records(), self._metadata).table
+            self._test = to_raw(self._batches(dataset), self._metadata).table
         self._watch = self._watch or self._run.watch(self._test)
         scores = np.zeros((self._test.num_rows, self._metadata.output_dim))
         scores[:, self._watch.classes_.astype(int)] = self._watch.predict_proba("skip")
         return np.nan_to_num(scores)
 
-    def _runs(self, records: Iterator[Record], budget: float) -> Iterator["upcurve.Run"]:
+    @staticmethod
+    def _batches(dataset: Any) -> Iterator[Batch]:
+        return Split(dataset.folder, dataset.metadata.fields).batches()
+
+    def _runs(self, batches: Iterator[Batch], budget: float) -> Iterator["upcurve.Run"]:
         """A run, each time that it has a new model."""
         deadline = time.monotonic() + budget
         self._classifier.predict_time = _PREDICTING_SHARE * budget / self._test_rows
-        glimpse = []
-        for record in records:
-            glimpse.append(record)
-            if len(glimpse) == _GLIMPSE_ROWS or record.place.offset > _GLIMPSE_BYTES:
-                break
-        if 3 * len(glimpse) < self._metadata.sample_count:
+        glimpse, rows, size = [], 0, 0
+        while rows < _GLIMPSE_ROWS and size < _GLIMPSE_BYTES and (batch := next(batches, None)):
+            glimpse.append(batch)
+            rows, size = rows + len(batch.payloads), size + sum(map(len, batch.payloads))
+        if 3 * rows < self._metadata.sample_count:
             with suppress(upcurve.UpcurveError):  # Sorted data may begin with one class.
                 run = self._start(glimpse, deadline)
                 try:
@@ -75,12 +79,12 @@ class Model:
                 finally:
                     run.stop()
                 yield run
-        run = self._start(chain(glimpse, records), deadline)
+        run = self._start(chain(glimpse, batches), deadline)
         while run.wait_for_update():
             yield run
 
-    def _start(self, records: Iterable[Record], deadline: float) -> "upcurve.Run":
-        raw = to_raw(records, self._metadata)
+    def _start(self, batches: Iterable[Batch], deadline: float) -> "upcurve.Run":
+        raw = to_raw(batches, self._metadata)
         seconds = max(1, 0.95 * (deadline - time.monotonic()))
         self._classifier.set_params(time=seconds, label=raw.labels, kinds=raw.kinds)
         return self._classifier.start(raw.table)

@@ -15,8 +15,8 @@ from upcurve.data.autodl.metadata import VARIES
 from upcurve.hardware import available_cores
 
 _FIRST_ROWS, _FIRST_SECONDS, _GROWTH = 2000, 0.3, 2.5
-#: FLAML's default learners, less those that need XGBoost or CatBoost.
-_LEARNERS = ["lgbm", "rf", "extra_tree", "sgd", "lrl1"]
+#: FLAML's default learners, less CatBoost, which it would add only where that is installed.
+_LEARNERS = ["lgbm", "rf", "xgboost", "extra_tree", "xgb_limitdepth", "sgd", "lrl1"]
 
 
 class Model:
@@ -44,6 +44,9 @@ class Model:
             self._labels.append(labels)
         is_same_data = count == len(self._rows)
         x, targets = np.array(self._rows), _targets(np.array(self._labels))
+        if is_first:  # FLAML's linear learners take no missing values.
+            self._usual = np.ma.median(np.ma.masked_invalid(x), axis=0).filled(0)
+        x = self._filled(x)
         left = deadline - time.monotonic()
         self.done_training = left < 2 * self._seconds
         seconds = max(left if self.done_training else self._seconds, 0.1)
@@ -59,7 +62,7 @@ class Model:
 
     def test(self, dataset: Any, remaining_time_budget: float) -> np.ndarray:
         if self._test is None:
-            self._test = np.array([example.ravel() for example, *_ in dataset])
+            self._test = self._filled(np.array([example.ravel() for example, *_ in dataset]))
         scores = np.zeros((len(self._test), len(self._labels[0])))
         for label, search in self._searches.items():
             probabilities = search.predict_proba(self._test)
@@ -68,6 +71,9 @@ class Model:
             else:
                 scores[:, label] = probabilities[:, 1]
         return scores
+
+    def _filled(self, x: np.ndarray) -> np.ndarray:
+        return np.where(np.isfinite(x), x, self._usual)
 
 
 def _targets(labels: np.ndarray) -> dict[int | None, np.ndarray]:

@@ -128,9 +128,8 @@ def test_a_watch_follows_the_latest_model():
     started = upcurve.Classifier(time="5m", cpus=1).start(people(2000))
     watch = started.watch(new)
     assert started.wait_for_update()
-    first = watch.predict_proba()
-    while started.wait_for_update() and np.array_equal(watch.predict_proba(), first):
-        pass
+    while started.wait_for_update(1):
+        watch.predict_proba()
     started.stop()
     np.testing.assert_allclose(
         watch.predict_proba(), upcurve.load(started.folder).predict_proba(new), atol=1e-6

@@ -7,8 +7,8 @@ from upcurve.errors import InputError, NoModelError, UpcurveError
 
 if TYPE_CHECKING:
     from upcurve.api.estimators import Classifier, Regressor
+    from upcurve.api.model import Model, load
     from upcurve.api.run import Run, resume
-    from upcurve.model.model import Model, load
 
 __version__ = "0.1.0"
 __all__ = [
@@ -22,8 +22,8 @@ _HOMES = {
     "Regressor": "api.estimators",
     "Run": "api.run",
     "resume": "api.run",
-    "Model": "model.model",
-    "load": "model.model",
+    "Model": "api.model",
+    "load": "api.model",
 }
 
 

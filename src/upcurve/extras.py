@@ -4,9 +4,10 @@ from importlib.util import find_spec
 
 from upcurve.errors import InputError
 
+_SERVE = ("fastapi", "fastapi_offline", "python_multipart", "uvicorn")
 _MODULES = {
-    "serve": ("fastapi", "python_multipart", "uvicorn"),
-    "arena": ("fastapi", "python_multipart", "uvicorn", "flaml", "httpx"),
+    "serve": _SERVE,
+    "arena": (*_SERVE, "flaml", "httpx"),
     "ray": ("ray",),
 }
 

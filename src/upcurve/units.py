@@ -21,11 +21,17 @@ def parse_duration(value: str | float) -> float:
     return float(seconds)
 
 
-def parse_size(value: str | int) -> int:
-    """Bytes, from a number or from text such as `512M` or `8G`."""
+def parse_bytes(value: str | int) -> int:
+    """From a number or from text such as `512M` or `8G`."""
     match = re.fullmatch(f"{_NUMBER}([kmgt]?)i?b?", str(value).strip().lower())
-    size = int(float(match[1]) * _BYTES[match[2]]) if match else 0
-    if size < 256 * _BYTES["m"]:
+    if not match or not (size := int(float(match[1]) * _BYTES[match[2]])):
+        raise InputError(f"{value!r} is not a size. Write it like 512M or 8G.")
+    return size
+
+
+def parse_size(value: str | int) -> int:
+    """A memory limit, in bytes."""
+    if (size := parse_bytes(value)) < 256 * _BYTES["m"]:
         raise InputError(
             f"{value!r} is not a usable memory limit. Write it like 8G; the least is 256M."
         )

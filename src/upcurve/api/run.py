@@ -19,8 +19,8 @@ from upcurve.model.manifest import Blend
 from upcurve.units import parse_duration
 
 if TYPE_CHECKING:
+    from upcurve.api.model import Model
     from upcurve.api.watch import Watch
-    from upcurve.model.model import Model
 
 _log = logging.getLogger("upcurve")
 
@@ -76,14 +76,14 @@ class Run:
 
     def model(self) -> "Model":
         """The best model so far. Waits for the first one if need be."""
-        from upcurve.model.model import Model
-        from upcurve.model.parts import read_parts
+        from upcurve.api.model import Model
+        from upcurve.report.record import read_run
 
         while not self.has_model and not self.wait(0.02):
             pass
         blend = self._supervisor.history.blend
         if self._model is None or self._has_update():
-            self._model, self._seen = Model(read_parts(self.folder), self._model), blend
+            self._model, self._seen = Model(*read_run(self.folder), self._model), blend
         return self._model
 
     def watch(self, X: Any) -> "Watch":

@@ -9,8 +9,9 @@ from pkgutil import resolve_name
 
 from upcurve import startup
 from upcurve.cli import arena
+from upcurve.cli.options import add_reading_options
 from upcurve.cli.terminal import say, silence
-from upcurve.data.schema import ALL_METRICS, KINDS, METRICS
+from upcurve.data.schema import ALL_METRICS
 from upcurve.errors import InputError, UpcurveError
 from upcurve.pretrained.catalogue import ENCODERS
 
@@ -50,14 +51,12 @@ def _parser() -> argparse.ArgumentParser:
 
     fit = command("fit", "train", "Train until the time is up. Ctrl-C keeps the best model so far.")
     add = fit.add_argument
-    add("data", metavar="DATA", help="a table file, a folder of class folders, or an .npz")
     add(
-        "--label",
-        action="append",
-        default=[],
-        metavar="COLUMN",
-        help="the target (default: label); repeat for multi-label",
+        "data",
+        metavar="DATA",
+        help="a table, a folder of class folders, an .npz or an AutoDL dataset",
     )
+    add_reading_options(fit)
     add(
         "--time", default="60s", help="wall time for the whole command: 90s, 10m, 2h (default: 60s)"
     )
@@ -67,21 +66,6 @@ def _parser() -> argparse.ArgumentParser:
     add("--cpus", type=int, metavar="N", help="cores to use (default: all)")
     add("--gpus", type=int, metavar="N", help="GPUs to use (default: all)")
     add("--memory", metavar="SIZE", help="a limit such as 8G (default: 80%% of the machine's)")
-    add("--task", choices=list(METRICS), help="default: inferred from the labels")
-    add(
-        "--kind",
-        action="append",
-        default=[],
-        metavar="COLUMN=KIND",
-        help=f"read a column as {', '.join(KINDS)}",
-    )
-    add("--group", metavar="COLUMN", help="keep rows with one value on one side of every split")
-    add("--series", metavar="COLUMN", help="in a long table, the column that names each series")
-    add(
-        "--order",
-        metavar="COLUMN",
-        help="with --series, the time of each row (default: file order)",
-    )
     add(
         "--no-pretrained", dest="pretrained", action="store_false", help="use no downloaded weights"
     )
@@ -113,9 +97,27 @@ def _parser() -> argparse.ArgumentParser:
     )
     evaluate.add_argument("--json", action="store_true", help="print one JSON object")
 
+    add = command("report", "report", "Write one HTML page that explains a run.").add_argument
+    add("run", type=Path, metavar="RUN")
+    add("--out", type=Path, metavar="FILE", help="default: RUN.html")
+    add("--data", metavar="MOVED", help="where the training data is now")
+
     export = command("export", "export", "Write one file with just what predicting needs.")
     export.add_argument("run", type=Path, metavar="RUN")
     export.add_argument("file", type=Path, metavar="FILE", help="such as model.upcurve")
+
+    add = command("serve", "serve", "Answer HTTP requests with a run's latest model.").add_argument
+    add("run", type=Path, metavar="RUN", help=_MODEL_HELP)
+    add("--host", default="127.0.0.1", help="where to listen (default: this machine only)")
+    add("--port", type=int, default=8000, help="default: 8000; 0 takes any that is free")
+    add("--max-size", default="32M", metavar="SIZE", help="of one request (default: 32M)")
+    add(
+        "--allow-host",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a name that requests may use, as through a proxy",
+    )
 
     download = command("download", "download", "Get the pretrained encoders ready ahead of time.")
     download.add_argument(

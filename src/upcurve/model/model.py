@@ -61,6 +61,9 @@ class Model:
         except Exception as error:  # Each library has errors of its own for a file that it rejects.
             raise InputError(f"The model is damaged: {error!r}") from error
 
+    def __repr__(self) -> str:
+        return f"<Model: {', '.join(name for _, name in self.describe())}>"
+
     def __getstate__(self) -> bytes:
         """A pickle holds what an exported file does."""
         file = io.BytesIO()
@@ -137,12 +140,14 @@ class Model:
         step = self._members.batch_rows
         return (Batch(table[start : start + step]) for start in range(0, len(table), step))
 
-    def apply_batches(self, batches: Iterable[Batch], unreadable: Unreadable) -> Predictions:
+    def apply_batches(
+        self, batches: Iterable[Batch], unreadable: Unreadable, rows_before: int = 0
+    ) -> Predictions:
         blocks, damaged, start = [], {}, 0
         for batch in batches:
             blocks.append(scores := self._members.scores(batch))
             for row in np.flatnonzero(np.isnan(scores[:, 0])).tolist():
-                damaged[start + row] = row_name(batch.table, row, start + row)
+                damaged[start + row] = row_name(batch.table, row, rows_before + start + row)
             start += len(scores)
         if damaged and unreadable == "raise":
             raise InputError(
@@ -155,7 +160,7 @@ class Model:
 
     def _predict(self, raw: Raw, unreadable: Unreadable) -> Predictions:
         table, notes = typed_table(raw, self.schema.fields)
-        predictions = self.apply_batches(self.batches(table), unreadable)
+        predictions = self.apply_batches(self.batches(table), unreadable, raw.rows_before)
         return replace(predictions, notes=(*raw.notes, *notes))
 
 

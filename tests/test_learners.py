@@ -116,7 +116,7 @@ def test_a_network_goes_on_from_its_weights():
     first, first_progress = room.fit(work=0)
     second, second_progress = room.fit(work=0, earlier=first.learner)
     assert second_progress == pytest.approx(2 * first_progress)
-    assert second.learner["module.body.1.num_batches_tracked"] == 2
+    assert second.learner["module.net.layers.0.norm.num_batches_tracked"] == 2
 
 
 def test_only_symmetric_classes_are_mirrored():

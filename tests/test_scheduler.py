@@ -3,21 +3,16 @@
 from collections import Counter
 
 import pytest
+from simulation import ALL_FILES, IMAGES, Simulation
 
 from upcurve.data.schema import Profile, Shape
-from upcurve.engine.events import Blended, Failed, Read, Settings, Started, Trial
-from upcurve.engine.history import History
-from upcurve.engine.scheduler import Situation, Widen, decide
+from upcurve.engine.events import Failed
 from upcurve.engine.tasks import Convert, Download, Job
-from upcurve.hardware import Hardware
 from upcurve.learners.specs import ConvNet, Trees
-from upcurve.model.manifest import Blend, Score
-from upcurve.pretrained.catalogue import ENCODERS, GRAPH
-from upcurve.search.entry import Means
-from upcurve.search.portfolio import portfolio
+from upcurve.model.manifest import Blend
+from upcurve.pretrained.catalogue import GRAPH
 
 TABLE = Profile(20_000, "class", 2, (Shape("a", "number"), Shape("b", "category", 9)))
-IMAGES = Profile(50_000, "class", 10, (Shape("a", "image", 32),))
 TEXT = Profile(10_000, "multilabel", 20, (Shape("a", "text", 80),))
 MIXED = Profile(
     5000, "regression", 1, (Shape("a", "date"), Shape("b", "text", 900), Shape("c", "image", 200))
@@ -27,81 +22,6 @@ VIDEO = Profile(900, "class", 9, (Shape("a", "video", 1e6),))
 SERIES = Profile(200, "regression", 1, (Shape("a", "series", 50, channels=24, is_uneven=True),))
 PROFILES = {"table": TABLE, "images": IMAGES, "text": TEXT, "mixed": MIXED}
 PROFILES |= {"audio": AUDIO, "video": VIDEO, "series": SERIES}
-ALL_FILES = frozenset(
-    f"{name}/{file}" for name, e in ENCODERS.items() for file in (*e.hub_files, GRAPH)
-)
-
-
-class Simulation:
-    def __init__(self, profile, seconds, cores=2, gpus=0, files=ALL_FILES, pretrained=True):
-        self.history = History([Started(Settings("", seconds)), Read(None, profile, "", ())])
-        self.hardware, self.files = Hardware(cores, gpus, 16 << 30), files
-        self.portfolio = portfolio(profile, Means(seconds * cores, gpus > 0, pretrained))
-        self.now, self.deadline, self.busy = 0.0, seconds, 0.0
-        self.running, self.remaining, self.progress, self.jobs = {}, {}, {}, []
-        self.work = Counter()
-
-    def decide(self):
-        state = self.history, self.portfolio, self.hardware, dict(self.running)
-        return decide(
-            Situation(*state, self.now, self.deadline, self.files, next_number=len(self.jobs) + 1)
-        )
-
-    def run(self, quality=lambda candidate: 1):
-        while True:
-            while step := self.decide():
-                self._apply(step)
-            assert sum(self.running.values()) <= self.hardware.cores
-            if not self.running:
-                return self
-            self._finish_next(quality)
-
-    def _apply(self, step):
-        if isinstance(step, Widen):
-            self.running[step.task] = step.cores
-            return
-        self.jobs.append(step)
-        profile, candidate = self.history.data.profile, step.candidate
-        whole = candidate.learning_cost(profile, step.most_rows, step.gpu is not None)
-        whole *= 15 if candidate.learner.validation == "holdout" else 1
-        whole += step.most_rows * sum(view.cost(profile) for view in candidate.views)
-        self.running[step] = step.cores
-        self.remaining[step] = max(0.5, min(step.work, whole))
-        self.progress[step] = min(1, (self.history.spent.get(candidate, 0) + step.work) / whole)
-
-    def _finish_next(self, quality):
-        job = min(self.running, key=lambda job: self.remaining[job] / self.running[job])
-        seconds = min(self.remaining[job] / self.running[job], max(0, self.deadline - self.now))
-        self.now += seconds
-        for other, cores in self.running.items():
-            self.remaining[other] -= seconds * cores
-            self.busy += seconds * cores
-            self.work[other] += seconds * cores
-        del self.running[job]
-        work, progress = self.work[job], self.progress[job]
-        rows = max(job.least_rows, int(job.most_rows * progress))
-        loss = quality(job.candidate) * progress**-0.1
-        fold_work = work if job.candidate.learner.validation != "refit" else work / 10
-        self.history.add(
-            Trial(
-                job.number,
-                job.candidate,
-                None,
-                rows,
-                2000,
-                False,
-                progress,
-                loss,
-                work,
-                fold_work,
-                0,
-            )
-        )
-        best = min(self.history.living.values(), key=lambda trial: trial.loss)
-        ratios = {number: trial.loss / best.loss for number, trial in self.history.living.items()}
-        blend = Blend({best.number: 1}, (), (), Score("", 0, 0, 0, True))
-        tuned = [n for n in ratios if n > 40 and n != best.number]
-        self.history.add(Blended(blend, ratios, explained=0.7, dropped=tuple(tuned[:-10])))
 
 
 @pytest.mark.parametrize("profile", PROFILES.values(), ids=PROFILES)
@@ -133,11 +53,10 @@ def test_what_cannot_finish_is_never_started():
 def test_a_longer_budget_gets_a_wider_network():
     def first_network(seconds):
         entries = Simulation(IMAGES, seconds).portfolio
-        return next(
-            e.candidate.learner for e in entries if isinstance(e.candidate.learner, ConvNet)
-        )
+        network = next(e.candidate for e in entries if isinstance(e.candidate.learner, ConvNet))
+        return network.learner.graph.layers[-1].width
 
-    assert first_network(20).widths < first_network(200).widths < first_network(20_000).widths
+    assert first_network(20) < first_network(200) < first_network(20_000)
 
 
 def test_trees_on_a_large_table_get_more_than_a_glimpse():
@@ -178,3 +97,37 @@ def test_networks_and_encoders_go_to_the_gpus():
     jobs = Simulation(IMAGES, 60, cores=8, gpus=2).run().jobs
     assert {job.gpu for job in jobs if job.uses_torch} == {0, 1}
     assert not any(GRAPH in file for job in jobs for file in job.candidate.files())
+
+
+def test_no_gpu_has_more_than_two_jobs_and_each_has_two_at_once():
+    simulation = Simulation(IMAGES, 120, cores=16, gpus=4, pretrained=False, searcher="bucb").run()
+    assert simulation.most_on_gpu == dict.fromkeys(range(4), 2)
+
+
+@pytest.mark.parametrize("searcher", [None, "ucb", "ucb-pe", "bucb", "greedy", "random"])
+def test_a_named_searcher_gets_a_third_of_the_work(searcher):
+    simulation = Simulation(IMAGES, 300, cores=4, searcher=searcher)
+    simulation.run(lambda candidate: 1 if "dino" in candidate.describe() else 3)
+    share = simulation.history.searched / 1200
+    assert share == pytest.approx(1 / 3, abs=0.04) if searcher else share < 0.02
+
+
+def test_the_default_searches_once_the_best_network_has_finished():
+    def share(rows):
+        profile = Profile(rows, "class", 10, (Shape("a", "series", 200),))
+        simulation = Simulation(profile, 200).run(lambda c: 1 if "network" in c.describe() else 3)
+        return simulation.history.searched / 400
+
+    assert share(rows=500) > 0.15 > 0.03 > share(rows=500_000)
+
+
+def test_every_machine_of_a_cluster_works():
+    simulation = Simulation(IMAGES, 120, cores=2, machines=4, pretrained=False).run()
+    assert {job.machine for job in simulation.jobs} == set(simulation.machines)
+    assert simulation.busy > 0.9 * 120 * 8
+
+
+def test_under_a_cap_on_prediction_time_no_slow_encoder_is_tried():
+    names = {job.describe() for job in Simulation(IMAGES, 60, prediction_seconds=0.005).run().jobs}
+    assert any("mobilenet" in name for name in names)
+    assert not any("dino" in name for name in names)

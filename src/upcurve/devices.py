@@ -8,6 +8,7 @@ import torch
 def device_of(gpu: int | None) -> torch.device:
     """The GPU of that number, if there is one and this build of PyTorch can use it."""
     if gpu is not None and gpu < torch.cuda.device_count():
+        torch.cuda.set_device(gpu)  # Or every worker would also hold a context on the first.
         return torch.device("cuda", gpu)
     return torch.device("cpu")
 

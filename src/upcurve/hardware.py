@@ -9,6 +9,10 @@ from msgspec import Struct
 
 from upcurve.errors import InputError
 
+#: The name of the supervisor's own machine.
+HERE = "here"
+#: More threads than this do nothing for one job.
+MOST_CORES_A_JOB = 16
 _CGROUP = Path("/sys/fs/cgroup")
 
 
@@ -25,7 +29,9 @@ def claim(cores: int | None, gpus: int | None, memory: int | None) -> Hardware:
     if cores is not None and not 1 <= cores <= present.cores:
         raise InputError(f"Asked for {cores} CPUs; this machine has from 1 to {present.cores}.")
     if gpus is not None and not 0 <= gpus <= present.gpus:
-        raise InputError(f"Asked for {gpus} GPUs; this machine has {present.gpus}.")
+        raise InputError(
+            f"Asked for {gpus} GPUs; this machine has {present.gpus} that PyTorch can use."
+        )
     return Hardware(
         cores or present.cores,
         present.gpus if gpus is None else gpus,
@@ -53,6 +59,10 @@ def available_gpus() -> int:
     except OSError:
         return 0
     count = ctypes.c_int()
+    from importlib.metadata import version
+
+    if version("torch").endswith("+cpu"):
+        return 0
     return 0 if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)) else count.value
 
 

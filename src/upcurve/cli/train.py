@@ -18,8 +18,8 @@ from upcurve.errors import InputError
 from upcurve.units import parse_duration, parse_size
 
 
-def fit(arguments: Namespace) -> None:
-    reading = Reading(
+def reading_of(arguments: Namespace) -> Reading:
+    return Reading(
         tuple(dict.fromkeys(arguments.label)),
         arguments.task,
         metric=arguments.metric,
@@ -29,14 +29,20 @@ def fit(arguments: Namespace) -> None:
         order=arguments.order,
         seed=arguments.seed,
     )
+
+
+def fit(arguments: Namespace) -> None:
     settings = Settings(
         os.path.abspath(arguments.data),
         parse_duration(arguments.time),
-        reading,
+        reading_of(arguments),
         arguments.cpus,
         arguments.gpus,
         None if arguments.memory is None else parse_size(arguments.memory),
         arguments.pretrained,
+        arguments.searcher,
+        arguments.ray,
+        None if arguments.predict_time is None else parse_duration(arguments.predict_time),
     )
     out = arguments.out or unused_name()
     train(lambda listener: new_run(out, settings, arguments.began, listener))
@@ -46,7 +52,11 @@ def fit(arguments: Namespace) -> None:
 def resume(arguments: Namespace) -> None:
     seconds = None if arguments.time is None else parse_duration(arguments.time)
     run, data, began = arguments.run, arguments.data, arguments.began
-    train(lambda listener: resumed_run(run, seconds, data, began, listener))
+    train(
+        lambda listener: resumed_run(
+            run, seconds, data, began, listener, getattr(arguments, "ray", None)
+        )
+    )
 
 
 def train(set_up: Callable[[Listener], Supervisor]) -> None:

@@ -15,7 +15,7 @@ from upcurve.engine.chores import dataset_named
 from upcurve.engine.events import Blended
 from upcurve.engine.folder import held_out_path
 from upcurve.engine.folds import ENOUGH_VALIDATED
-from upcurve.engine.tasks import ChooseBlend, Workspace
+from upcurve.engine.tasks import CAP_SHARE, ChooseBlend, Workspace
 from upcurve.engine.weights import fit_weights
 from upcurve.model import decision
 from upcurve.model.candidate import Candidate
@@ -205,6 +205,7 @@ class Blender:
     def _pruned(self, weights: Weights) -> Weights:
         """Drop the members that do not earn their place, the slightest first."""
         rows = self._rows(weights)
+        weights = self._capped(weights, rows)
         loss = _mean(self._losses(weights, rows))
         explained = self._explained(weights)
         for trial in sorted(weights, key=weights.__getitem__):
@@ -221,11 +222,26 @@ class Blender:
                 weights, loss = options[np.argmin(losses)], min(losses)
         return weights
 
+    def _capped(self, weights: Weights, rows: int) -> Weights:
+        """Drop the members that are missed least until the rest predict in the time allowed."""
+        cap = CAP_SHARE * (self._task.prediction_cap or math.inf)
+        while len(weights) > 1 and self._seconds(weights) > cap:
+            options = (self._fitted([t for t in weights if t != out], weights) for out in weights)
+            weights = min(options, key=lambda option: _mean(self._losses(option, rows)))
+        return weights
+
     def _cost(self, weights: Weights) -> float:
+        return max(_NEGLIGIBLE_COST, self._seconds(weights))
+
+    def _seconds(self, weights: Weights) -> float:
+        """To predict one row on one core. A view that several members share is computed once."""
         trials = [self._trials[trial] for trial in weights]
-        views = {view for trial in trials for view in trial.candidate.views}
-        seeing = sum(view.cost(self._dataset.profile) for view in views)
-        return max(_NEGLIGIBLE_COST, seeing + sum(trial.prediction_cost for trial in trials))
+        seeing: dict[object, float] = {}
+        for trial in trials:
+            views = trial.candidate.views
+            costs = trial.view_costs or [view.cost(self._dataset.profile) for view in views]
+            seeing |= dict(zip(views, costs, strict=True))
+        return sum(seeing.values()) + sum(trial.prediction_cost for trial in trials)
 
     def _blend(self, weights: Weights) -> Blend:
         target, scores = self._target, self._sum(weights, self._rows(weights))

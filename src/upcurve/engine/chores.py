@@ -1,12 +1,11 @@
 """A worker's small tasks: reading the data, and getting encoders."""
 
 from functools import lru_cache
-from pathlib import Path
 
 from upcurve.context import Context
 from upcurve.data.dataset import Dataset
 from upcurve.engine.events import Read
-from upcurve.engine.folder import scratch_folder
+from upcurve.engine.folder import dataset_folder
 from upcurve.engine.tasks import Convert, Download, ReadData, Workspace
 from upcurve.errors import InputError
 from upcurve.pretrained import store
@@ -24,13 +23,13 @@ def read(task: ReadData, workspace: Workspace, context: Context) -> Read:
     except (ValueError, TypeError, OverflowError, NotImplementedError) as error:
         raise InputError(f"The data holds values that cannot be read: {error}") from error
     dataset = prepared.dataset
-    dataset.save(_dataset_folder(workspace, prepared.fingerprint))
+    dataset.save(dataset_folder(workspace.run, prepared.fingerprint))
     return Read(dataset.schema, dataset.profile, prepared.fingerprint, tuple(prepared.notes))
 
 
 @lru_cache(maxsize=1)
 def dataset_named(fingerprint: str, workspace: Workspace) -> Dataset:
-    return Dataset.load(_dataset_folder(workspace, fingerprint))
+    return Dataset.load(dataset_folder(workspace.run, fingerprint))
 
 
 def download(task: Download, workspace: Workspace, context: Context) -> None:
@@ -41,7 +40,3 @@ def convert(task: Convert, workspace: Workspace, context: Context) -> None:
     from upcurve.pretrained import convert
 
     convert.convert(task.encoder, workspace.encoders)
-
-
-def _dataset_folder(workspace: Workspace, fingerprint: str) -> Path:
-    return scratch_folder(workspace.run) / f"data-{fingerprint}"

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from upcurve.data.schema import Profile, Reading, Schema
+from upcurve.hardware import HERE
 from upcurve.model.candidate import Candidate
 from upcurve.model.manifest import FORMAT, Blend
 
@@ -48,7 +49,7 @@ class Trial(_Event, frozen=True):
 
     number: int
     candidate: Candidate
-    #: The trial of the same candidate that it went on from.
+    #: The trial that it went on from: of the same candidate or, with `moves`, of an ancestor.
     parent: int | None
     rows: int
     validated: int
@@ -63,6 +64,13 @@ class Trial(_Event, frozen=True):
     prediction_cost: float
     unreadable: int = 0
     unreadable_names: tuple[str, ...] = ()
+    #: What the architecture search changed in its parent, in words.
+    moves: tuple[str, ...] = ()
+    #: Core-seconds behind its weights, those that it inherited included.
+    training: float = 0.0
+    #: Core-seconds for each view to see one row. Measured only under a cap on prediction time.
+    view_costs: tuple[float, ...] = ()
+    machine: str = HERE
 
 
 class Failed(_Event, frozen=True):
@@ -87,6 +95,14 @@ class Blended(_Event, frozen=True):
     at: float = 0.0
 
 
+class Joined(_Event, frozen=True):
+    """Another machine has the data, and takes jobs from now on."""
+
+    machine: str
+    cores: int
+    gpus: int
+
+
 class Noted(_Event, frozen=True):
     text: str
 
@@ -97,4 +113,4 @@ class Ended(_Event, frozen=True):
     at: float
 
 
-Event = Started | Read | Trial | Failed | Blended | Noted | Ended
+Event = Started | Read | Trial | Failed | Blended | Joined | Noted | Ended

@@ -11,7 +11,7 @@ from upcurve.allowance import Allowance, Cores
 from upcurve.context import Context
 from upcurve.data.dataset import Dataset
 from upcurve.engine.tasks import Job
-from upcurve.views.base import ExampleView, Extracted
+from upcurve.views.base import ExampleView, Extracted, View
 from upcurve.views.cache import ViewCache
 from upcurve.views.specs import ViewSpec
 
@@ -59,6 +59,20 @@ class Features:
                 cache.extend(self._dataset.table, extended)
             if time.monotonic() - start < _CHUNK_SECONDS:
                 step = min(2 * step, 1024)
+
+    def costs(self) -> tuple[float, ...]:
+        """Measured core-seconds for each view to extract a row, in a batch that takes a while."""
+
+        def measure(view: View) -> float:
+            table, rows, seconds = self._dataset.table, 1, 0.0
+            view.extract(table[:1])  # The first call loads things.
+            while seconds < _CHUNK_SECONDS / 4 and rows < len(table):
+                rows, start = min(4 * rows, len(table)), time.process_time()
+                view.extract(table[:rows])
+                seconds = time.process_time() - start
+            return seconds / rows
+
+        return tuple(map(measure, self.views))
 
     def first(self, rows: int) -> list[Extracted]:
         return [

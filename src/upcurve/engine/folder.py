@@ -18,6 +18,10 @@ def held_out_path(folder: Path, trial: int) -> Path:
     return folder / "held-out" / f"{trial}.safetensors"
 
 
+def trial_paths(folder: Path, trial: int) -> tuple[Path, Path]:
+    return member_path(folder, trial), held_out_path(folder, trial)
+
+
 def cache_folder(folder: Path) -> Path:
     """Nothing in it is needed to predict."""
     return folder / "cache"
@@ -26,6 +30,14 @@ def cache_folder(folder: Path) -> Path:
 def scratch_folder(folder: Path) -> Path:
     """Deleted at the end of each sitting."""
     return cache_folder(folder) / "scratch"
+
+
+def dataset_folder(folder: Path, fingerprint: str) -> Path:
+    return scratch_folder(folder) / f"data-{fingerprint}"
+
+
+def log_path(folder: Path) -> Path:
+    return cache_folder(folder) / "workers.log"
 
 
 def unused_name() -> Path:
@@ -77,13 +89,14 @@ class RunFolder:
 
     def adopt(self, trial: int) -> None:
         """Move in the files that a worker left in the scratch folder."""
-        for path_in in (member_path, held_out_path):
-            path_in(self.path, trial).parent.mkdir(exist_ok=True)
-            os.replace(path_in(scratch_folder(self.path), trial), path_in(self.path, trial))
+        drafts = trial_paths(scratch_folder(self.path), trial)
+        for draft, path in zip(drafts, trial_paths(self.path, trial), strict=True):
+            path.parent.mkdir(exist_ok=True)
+            os.replace(draft, path)
 
     def delete(self, trial: int) -> None:
-        for path_in in (member_path, held_out_path):
-            remove(path_in(self.path, trial))
+        for path in trial_paths(self.path, trial):
+            remove(path)
 
     def hold_encoder_files(self, store: Path, files: set[str]) -> None:
         for file in files:

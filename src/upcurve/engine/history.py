@@ -14,6 +14,7 @@ from upcurve.engine.events import (
     Started,
     Trial,
 )
+from upcurve.learners.specs import ConvNet
 from upcurve.model.candidate import Candidate
 from upcurve.model.manifest import Blend
 
@@ -27,6 +28,10 @@ class History:
         self.living: dict[int, Trial] = {}
         #: Core-seconds given to each candidate that was ever tried.
         self.spent: dict[Candidate, float] = {}
+        #: Every trial of a network from scratch, dropped or not.
+        self.networks: list[Trial] = []
+        #: Core-seconds that the last sitting gave to the architecture search.
+        self.searched = 0.0
         self.failed: dict[Candidate, str] = {}
         self.blend: Blend | None = None
         self.standings = Blended(None, {})
@@ -43,7 +48,7 @@ class History:
     def add(self, event: Event) -> None:
         match event:
             case Started():
-                self.settings, self.elapsed = event.settings, 0
+                self.settings, self.elapsed, self.searched = event.settings, 0, 0
                 # What failed may have lacked memory or disk, so a new sitting tries it again.
                 self.spent = {candidate: work for candidate, work in self.spent.items() if work}
                 self.failed.clear()
@@ -54,6 +59,8 @@ class History:
                 self.fresh.add(event.number)
                 self.spent[event.candidate] = self.spent.get(event.candidate, 0) + event.work
                 self.trials += 1
+                self.searched += event.work if event.moves else 0
+                self.networks += [event] if isinstance(event.candidate.learner, ConvNet) else []
                 self.last_number = max(self.last_number, event.number)
             case Failed():
                 self.failed[event.candidate] = event.cause
@@ -72,6 +79,10 @@ class History:
     def latest(self) -> dict[Candidate, Trial]:
         """The newest living trial of each candidate."""
         return {trial.candidate: trial for trial in self.living.values()}
+
+    def behind(self, trial: Trial) -> float:
+        """Core-seconds that went into its candidate, and into the ancestors of a network."""
+        return max(self.spent[trial.candidate], trial.training)
 
     def members(self) -> list[Trial]:
         weights = self.blend.weights if self.blend else {}

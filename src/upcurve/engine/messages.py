@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from upcurve.data.schema import KINDS
-from upcurve.engine.events import Blended, Ended, Event, Failed, Noted, Read
+from upcurve.engine.events import Blended, Ended, Event, Failed, Joined, Noted, Read
 from upcurve.engine.history import History
 from upcurve.errors import some
 from upcurve.model.manifest import Score
@@ -28,6 +28,8 @@ def lines_of(event: Event, history: History) -> Iterator[Line]:
             yield Line(f"{event.at:6.1f} s  {describe_score(blend.score)}  {what}")
         case Failed():
             yield Line(f"Gave up on {event.candidate.describe()}: {event.cause}.", is_warning=True)
+        case Joined():
+            yield Line(f"Training on {event.machine} too. CPUs: {event.cores}, GPUs: {event.gpus}.")
         case Noted():
             yield Line(event.text, is_warning=True)
         case Ended():

@@ -22,7 +22,7 @@ class Outlook:
         self._power = max(0.02, 0.35 * standings.explained**3)
 
         def log_final_loss(trial: Trial) -> float:
-            affordable = 1 + 0.7 * max(0, work_left) / (history.spent[trial.candidate] + 1e-3)
+            affordable = 1 + 0.7 * max(0, work_left) / (history.behind(trial) + 1e-3)
             growth = min(1 / max(trial.progress, 1e-6), affordable)
             return math.log(standings.ratios[trial.number] + 1e-9) - self._power * math.log(growth)
 

@@ -1,20 +1,23 @@
-"""What to do with a free core. A pure function of the history, the hardware and the time left.
+"""What to do with a free core. A function of the history, the hardware and the time left.
 
 Every piece of possible work has a `due` value, in core-seconds, and the lowest goes first. An
 untried candidate is due after those before it in the portfolio. One that can improve is due in
 proportion to what it has had, times a handicap if it is not expected to end up best. So slices grow
 geometrically, the leader gets most of the time, and nothing that could still win is starved.
+Only the architecture searcher, which is asked when its turn comes, keeps any state.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from upcurve.engine.events import Trial
 from upcurve.engine.folds import holdout_rows
-from upcurve.engine.history import History
 from upcurve.engine.outlook import Outlook
+from upcurve.engine.situation import Machine, Situation
 from upcurve.engine.tasks import Convert, Download, Job, Task
-from upcurve.hardware import Hardware
+from upcurve.hardware import HERE, MOST_CORES_A_JOB
+from upcurve.learners.specs import ConvNet
 from upcurve.model.candidate import Candidate
 from upcurve.pretrained.catalogue import ENCODERS
 from upcurve.search.entry import Entry
@@ -27,22 +30,8 @@ _TUNED_PARENTS = 8
 _LEAST_CONTINUATION = {"holdout": 0.3, "bag": 2, "refit": 3}
 _FIRST_MODEL_WORK = 0.4
 _CONVERSION_SECONDS = 15
-_MOST_CORES_A_JOB, _MOST_JOBS_A_GPU = 16, 2
-
-
-@dataclass(frozen=True)
-class Situation:
-    history: History
-    portfolio: Sequence[Entry]
-    hardware: Hardware
-    #: The tasks in progress, and the cores that each has now.
-    running: Mapping[Task, int]
-    now: float
-    deadline: float
-    #: The encoder files at hand, and the encoders that cannot be had.
-    files: frozenset[str] = frozenset()
-    unavailable: frozenset[str] = frozenset()
-    next_number: int = 1
+#: Due values for a named searcher's first network, and for its trials: before all else.
+_ROOT_DUE, _SEARCH_DUE = -2, -1
 
 
 @dataclass(frozen=True)
@@ -58,72 +47,86 @@ class _Option:
     work: float
     least_rows: int
     parent: Trial | None = None
+    moves: tuple[str, ...] = ()
+    #: By default, as many as it can use.
+    cores: int | None = None
 
 
 @dataclass(frozen=True)
-class _Widening:
+class _Step:
+    """An option that is worked out only if its turn comes."""
+
     due: float
-    step: Widen
+    take: Callable[[], Job | Widen | None]
 
 
 def decide(situation: Situation) -> Task | Widen | None:
-    return _Scheduler(situation).decide()
+    free = situation.free
+    # A download needs no core.
+    names = (
+        name for name in sorted(free, key=lambda n: -free[n]) if free[name] > 0 or name == HERE
+    )
+    steps = (_Scheduler(situation, Machine(situation, name)).decide() for name in names)
+    return next(filter(None, steps), None)
 
 
 class _Scheduler:
-    def __init__(self, situation: Situation) -> None:
-        self.situation, self.history = situation, situation.history
-        self.hardware, self.profile = situation.hardware, situation.history.data.profile
+    def __init__(self, situation: Situation, machine: Machine) -> None:
+        self.situation, self.machine, self.history = situation, machine, situation.history
+        self.profile, self.work_left = self.history.data.profile, machine.work_left
         self.entries = {entry.candidate: entry for entry in situation.portfolio}
-        self.jobs = [task for task in situation.running if isinstance(task, Job)]
-        self.busy = {job.candidate for job in self.jobs}
-        self.free = self.hardware.cores - sum(situation.running.values())
-        self.seconds_left = situation.deadline - situation.now
-        self.work_left = self.seconds_left * self.hardware.cores
+        self.busy = {job.candidate for job in situation.jobs}
         self.outlook = Outlook(self.history, self.work_left)
-        whole = (c for c, trial in self.outlook.latest.items() if trial.rows == self.profile.rows)
-        self.cached = {view for candidate in whole for view in candidate.views if view.is_dear}
-        self.loaded = {type(candidate.learner) for candidate in self.history.spent}
+        self.exploration, self.room = situation.exploration, situation.room
+        self.search_comes_first = self.exploration.comes_first(self.room)
 
     def decide(self) -> Task | Widen | None:
-        if self.seconds_left <= 0:
+        if self.machine.seconds_left <= 0:
             return None
-        if (fetch := self._fetch()) or self.free <= 0:
+        if (
+            fetch := self._fetch() if self.machine.name == HERE else None
+        ) or self.machine.free <= 0:
             return fetch
-        options: list[_Option | _Widening] = [
+        options: list[_Option | _Step] = [
             *self._widenings(),
             *self._openings(),
             *self._continuations(),
             *self._tuning(),
+            *self._searching(),
         ]
         for option in sorted(options, key=lambda option: option.due):
-            if step := option.step if isinstance(option, _Widening) else self._job(option):
+            if step := option.take() if isinstance(option, _Step) else self._job(option):
                 return step
         return None
 
-    def _widenings(self) -> Iterator[_Widening]:
+    def _widenings(self) -> Iterator[_Step]:
         """The leader takes every core that it can use. Another job waits its turn for them."""
-        for job in self.jobs:
+        for job in self.machine.jobs:
             candidate, cores = job.candidate, self.situation.running[job]
-            if cores < (most := self._most_cores(candidate)):
+            if cores < (most := self.machine.most_cores(candidate)):
                 handicap = self.outlook.handicap(candidate) if candidate in self.outlook.gaps else 2
                 work = self.history.spent.get(candidate, 0) + job.work + 1
-                due = 0 if candidate == self.outlook.leader else 2 * work * handicap
-                yield _Widening(due, Widen(job, min(most, cores + self.free)))
+                is_awaited = self.search_comes_first and self.exploration.covers(candidate)
+                due = 0 if candidate == self.outlook.leader or is_awaited else 2 * work * handicap
+                yield _Step(due, partial(Widen, job, min(most, cores + self.machine.free)))
 
     def _openings(self) -> Iterator[_Option]:
         queued = sum(min(self.history.spent.get(candidate, 0), 2) for candidate in self.entries)
         generous = min(self.work_left / 1.5, max(8, 2 * sum(self.history.spent.values())))
         for entry, cost in self._untried():
             candidate = entry.candidate
-            if self._missing(candidate):
+            if self.situation.missing(candidate):
                 continue
             queued += cost + candidate.learner.import_cost
             reluctance = max(
                 0.3, (4 * (cost + candidate.learner.import_cost) / self.work_left) ** 2
             )
             work = self._first_slice(entry, cost, generous)
-            yield _Option(queued * reluctance, candidate, work, self._least_rows(entry))
+            due = queued * reluctance
+            if self.search_comes_first and candidate == self.exploration.root:
+                due = _ROOT_DUE if self.busy or self.history.spent else due
+                work = max(work, self.exploration.work(self.room))
+            yield _Option(due, candidate, work, self._least_rows(entry))
 
     def _first_slice(self, entry: Entry, least: float, generous: float) -> float:
         """What would use any time that it got has a glimpse. The rest has enough to finish."""
@@ -132,7 +135,7 @@ class _Scheduler:
             return _FIRST_MODEL_WORK
         if candidate.learner.validation == "holdout":
             return max(1.3 * least, min(generous, 5))
-        whole = self._cost(candidate, self._most_rows(candidate))
+        whole = self.machine.cost(candidate, self._most_rows(candidate))
         # Against a finished lower rung a glimpse always loses, so it would only mislead.
         lower = self.outlook.latest.get(entry.after) if entry.after else None
         if lower and lower.progress >= 1 and whole < 0.7 * self.work_left:
@@ -145,9 +148,11 @@ class _Scheduler:
         for entry in self.situation.portfolio:
             if entry.candidate in self.history.spent or entry.candidate in self.busy:
                 continue
-            cost = self._cost(entry.candidate, self._least_rows(entry))
+            cost = self.machine.cost(entry.candidate, self._least_rows(entry))
             is_first = entry is self.situation.portfolio[0]
-            if is_first or (self._fits(entry.candidate, cost) and self._has_earned(entry, cost)):
+            if is_first or (
+                self.machine.fits(entry.candidate, cost) and self._has_earned(entry, cost)
+            ):
                 yield entry, cost
 
     def _has_earned(self, entry: Entry, cost: float) -> bool:
@@ -163,20 +168,25 @@ class _Scheduler:
 
     def _continuations(self) -> Iterator[_Option]:
         widest = max((trial.validated for trial in self.outlook.latest.values()), default=0)
+        # Related networks learn much the same, so only as many go on as can each have a machine.
+        places = max(len(self.situation.machines), self.room.cores // MOST_CORES_A_JOB)
+        passed_over = self.exploration.ranked(self.outlook)[self.room.gpus or places :]
         for candidate, trial in self.outlook.latest.items():
             if candidate in self.busy or not self._can_build_on(candidate):
                 continue
-            spent, validation = self.history.spent[candidate], candidate.learner.validation
+            if candidate in passed_over and candidate not in self.entries:
+                continue
+            spent, validation = self.history.behind(trial), candidate.learner.validation
             handicap = self.outlook.handicap(candidate)
             if trial.progress < 1:
                 least = trial.fold_work * _LEAST_CONTINUATION[validation]
                 work = self._slice(candidate, max(3 * spent, 2 * least, 1))
-                if work > least and self._fits(candidate, least):
+                if work > least and self.machine.fits(candidate, least):
                     yield _Option(2 * spent * handicap, candidate, work, trial.rows, trial)
             # More folds make a bag better. For a refit they only add rows to blend on.
             elif trial.has_more_folds and (validation == "bag" or trial.validated < widest):
                 is_wanted = self.outlook.is_contender(candidate, within=0.005)
-                if is_wanted and self._fits(candidate, trial.fold_work + 0.1):
+                if is_wanted and self.machine.fits(candidate, trial.fold_work + 0.1):
                     work = 6 * trial.fold_work + 0.5
                     yield _Option(spent * min(handicap, 2), candidate, work, trial.rows, trial)
 
@@ -184,10 +194,14 @@ class _Scheduler:
         entry = self.entries.get(candidate)
         is_stopgap = entry and entry.most_rows and entry.most_rows < self.profile.rows
         is_outdone = is_stopgap and len(self.outlook.latest) > 1
-        return not (is_outdone or candidate in self.history.failed or self._missing(candidate))
+        return not (
+            is_outdone or candidate in self.history.failed or self.situation.missing(candidate)
+        )
 
     def _slice(self, candidate: Candidate, wanted: float) -> float:
         """The last slice is planned to end at the deadline, rather than leave a useless remnant."""
+        if self.search_comes_first:  # The cores are wanted back for the next round.
+            return min(wanted, self.exploration.work(self.room))
         leader = self.outlook.leader
         leader_can_grow = (
             leader and leader != candidate and self.outlook.latest[leader].progress < 1
@@ -195,8 +209,8 @@ class _Scheduler:
         rival_is_coming = any(
             job.parent is None
             and job.candidate in self.entries
-            and self._most_cores(job.candidate) > 1
-            for job in self.jobs
+            and self.machine.most_cores(job.candidate) > 1
+            for job in self.situation.jobs
         )
         is_fetching = any(isinstance(task, Download | Convert) for task in self.situation.running)
         if leader_can_grow or rival_is_coming or is_fetching:
@@ -208,33 +222,57 @@ class _Scheduler:
             fits = 2.5 if candidate.learner.validation == "refit" else 1
             return fits * self.outlook.latest[candidate].fold_work
 
+        def is_tuned(candidate: Candidate) -> bool:
+            return candidate not in self.entries and not isinstance(candidate.learner, ConvNet)
+
         def is_ready(candidate: Candidate) -> bool:
             """Unless it is a network, more rows would do more for it than other settings."""
             is_done = self.outlook.latest[candidate].progress >= 1
             return is_done or candidate.learner.validation == "holdout"
 
-        quick = [c for c in self.outlook.latest if self._fits(c, 1.3 * cost(c))]
+        tunable = (c for c in self.outlook.latest if not isinstance(c.learner, ConvNet))
+        quick = [c for c in tunable if self.machine.fits(c, 1.3 * cost(c))]
         ranked = (c for c in self.outlook.ranked() if self._can_build_on(c) and is_ready(c))
         parents = [c for c in ranked if c in quick][:_TUNED_PARENTS]
         # In the last moments, whatever is quick enough is better than an idle core.
-        parents = parents or [c for c in quick if not self._missing(c)]
+        parents = parents or [c for c in quick if not self.situation.missing(c)]
         seed = self.history.settings.reading.seed * 1_000_003 + self.situation.next_number
         if proposal := propose(parents, self.history.spent.keys() | self.busy, seed):
             child, parent = proposal
             trial = self.outlook.latest[parent]
-            tuned = sum(work for c, work in self.history.spent.items() if c not in self.entries)
-            tuned += sum(job.work / 4 for job in self.jobs if job.candidate not in self.entries)
+            tuned = sum(work for c, work in self.history.spent.items() if is_tuned(c))
+            tuned += sum(job.work / 4 for job in self.situation.jobs if is_tuned(job.candidate))
             # One that is still learning gets the time its parent had, so that they compare fairly.
             work = max(3, 6 * cost(parent)) if trial.progress >= 1 else cost(parent)
             yield _Option(_TUNER_HANDICAP * (tuned + cost(parent) + 1), child, work, trial.rows)
+
+    def _searching(self) -> Iterator[_Step]:
+        root = self.exploration.root
+        if root is None or not self.exploration.parents() or not self.machine.has_room_for(root):
+            return
+        if self.machine.seconds_left > 0.5 + min(self.exploration.work(self.room), 3):
+            due = self.exploration.due(self.room, self.outlook)
+            yield _Step(_SEARCH_DUE if self.search_comes_first else due, self._ask)
+
+    def _ask(self) -> Job | None:
+        if (answer := self.exploration.ask(self.room, self.work_left)) is None:
+            return None
+        candidate, parent, moves = answer
+        cores = 1 if self.exploration.searcher.is_parallel and not self.room.gpus else None
+        work = self.exploration.work(self.room)
+        return self._job(_Option(0, candidate, work, parent.rows, parent, moves, cores))
 
     def _fetch(self) -> Task | None:
         """Download beside training. Convert once there is a model, if time allows."""
         underway = {type(task) for task in self.situation.running}
         can_convert = (
-            self.history.blend and self.free > 0 and self.seconds_left > _CONVERSION_SECONDS
+            self.history.blend
+            and self.machine.free > 0
+            and self.machine.seconds_left > _CONVERSION_SECONDS
         )
-        files = (file for entry, _ in self._untried() for file in self._missing(entry.candidate))
+        files = (
+            file for entry, _ in self._untried() for file in self.situation.missing(entry.candidate)
+        )
         for encoder in dict.fromkeys(file.partition("/")[0] for file in files):
             if encoder in self.situation.unavailable:
                 continue
@@ -248,15 +286,18 @@ class _Scheduler:
         return None
 
     def _job(self, option: _Option) -> Job | None:
-        candidate, gpu = option.candidate, None
-        if candidate.uses_torch and self.hardware.gpus:
-            users = [job.gpu for job in self.jobs]
-            gpu = min(range(self.hardware.gpus), key=users.count)
-            if users.count(gpu) >= _MOST_JOBS_A_GPU:
-                return None
-        if self._would_repeat_encoding(candidate):
+        candidate = option.candidate
+        if not self.machine.has_room_for(candidate):
             return None
-        cores = self.free if option.parent else max(1, self.free // 2)
+        # A machine that lacks the parent's cache has to fill its own first.
+        catching_up = self.machine.catching_up(candidate, option.least_rows)
+        if catching_up and (
+            catching_up > option.work or not self.machine.fits(candidate, catching_up)
+        ):
+            return None
+        cores = option.cores or (
+            self.machine.free if option.parent else max(1, self.machine.free // 2)
+        )
         most_rows = max(self._most_rows(candidate), 2)
         if option.parent and option.parent.progress >= 1:  # More folds, cut from the same rows.
             most_rows = option.parent.rows
@@ -266,39 +307,16 @@ class _Scheduler:
             self.history.data.fingerprint,
             option.least_rows,
             most_rows,
-            option.work,
+            option.work + catching_up,
             self.situation.deadline,
             option.parent,
             self.history.settings.reading.seed,
-            cores=min(cores, self._most_cores(candidate)),
-            gpu=gpu,
+            option.moves,
+            self.history.settings.prediction_seconds,
+            cores=min(cores, self.machine.most_cores(candidate)),
+            gpu=self.machine.idlest_gpu() if candidate.uses_torch else None,
+            machine=self.machine.name,
         )
-
-    def _would_repeat_encoding(self, candidate: Candidate) -> bool:
-        """Two jobs that fill one cache at once would each encode the same rows."""
-        filling = {view for job in self.jobs for view in job.candidate.views} - self.cached
-        return any(view.is_dear and view in filling for view in candidate.views)
-
-    def _most_cores(self, candidate: Candidate) -> int:
-        if not candidate.scales_with_cores(self.profile):
-            return 1
-        if candidate.uses_torch and self.hardware.gpus:  # The cores only decode.
-            return max(1, self.hardware.cores // (_MOST_JOBS_A_GPU * self.hardware.gpus + 1))
-        return min(self.hardware.cores, _MOST_CORES_A_JOB)
-
-    def _fits(self, candidate: Candidate, work: float) -> bool:
-        """Whether it could finish, with a margin."""
-        loading = 0.05 if type(candidate.learner) in self.loaded else candidate.learner.import_cost
-        return 1.2 * work / self._most_cores(candidate) + loading < self.seconds_left
-
-    def _missing(self, candidate: Candidate) -> list[str]:
-        files = (*candidate.files(), *candidate.learner.starting_files())
-        return [file for file in files if file not in self.situation.files]
-
-    def _cost(self, candidate: Candidate, rows: int) -> float:
-        learning = candidate.learning_cost(self.profile, rows, self.hardware.gpus > 0)
-        views = (view for view in candidate.views if view not in self.cached)
-        return rows * sum(view.cost(self.profile) for view in views) + learning
 
     def _least_rows(self, entry: Entry) -> int:
         is_holdout = entry.candidate.learner.validation == "holdout"
@@ -306,8 +324,7 @@ class _Scheduler:
         return int(min(least, self.profile.rows))
 
     def _most_rows(self, candidate: Candidate) -> int:
-        """As many as there are, within the memory that its share of the cores allows."""
-        share = 0.5 * self.hardware.memory * self._most_cores(candidate) / self.hardware.cores
-        fitting = int(share / candidate.learner.memory(candidate.size(self.profile, 1)))
         entry = self.entries.get(candidate)
-        return min(self.profile.rows, fitting, (entry and entry.most_rows) or fitting)
+        return min(
+            self.machine.most_rows(candidate), (entry and entry.most_rows) or self.profile.rows
+        )

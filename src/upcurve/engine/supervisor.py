@@ -1,29 +1,33 @@
 """One sitting of a run. The supervisor owns the clock and the folder, and does no heavy work."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from upcurve.engine import scheduler
+from upcurve.engine.cluster.executor import ClusterExecutor
 from upcurve.engine.events import (
     Blended,
     Ended,
     Event,
     Failed,
+    Joined,
     Noted,
     Read,
     Settings,
     Started,
     Trial,
 )
-from upcurve.engine.executor import Executor, LocalExecutor, Outcome
+from upcurve.engine.executor import Executor, LocalExecutor, Lost, Outcome
+from upcurve.engine.exploration import Exploration
 from upcurve.engine.folder import RunFolder
 from upcurve.engine.history import History
+from upcurve.engine.situation import Situation
 from upcurve.engine.tasks import ChooseBlend, Convert, Download, Job, ReadData, Task, Workspace
 from upcurve.errors import InputError, NoModelError, UpcurveError, some
-from upcurve.hardware import Hardware
+from upcurve.hardware import HERE, MOST_CORES_A_JOB, Hardware
 from upcurve.model.manifest import FORMAT, MANIFEST, Manifest
 from upcurve.pretrained.store import store_folder, stored_files
 from upcurve.search.entry import Entry, Means
@@ -67,6 +71,8 @@ class Supervisor:
         self._failures_in_a_row = 0
         self._stop_reason: str | None = None
         self._executor: Executor
+        self._machines: Mapping[str, Hardware] = {}
+        self._exploration: Exploration
 
     def stop(self) -> None:
         """End the sitting now. Safe to call from another thread or a signal handler."""
@@ -78,7 +84,11 @@ class Supervisor:
     def run(self) -> None:
         """Returns when there is a model. Otherwise raises."""
         workspace = Workspace(self.folder.path, self._store)
-        self._executor = LocalExecutor(workspace, self._hardware.cores, self._hardware.memory)
+        self._executor = (
+            ClusterExecutor(workspace, self._hardware, self._settings.ray, self._note)
+            if self._settings.ray
+            else LocalExecutor(workspace, self._hardware)
+        )
         try:
             self._sit()
         except InputError:
@@ -107,6 +117,7 @@ class Supervisor:
             if outcome := self._executor.wait(_POLL_SECONDS):
                 del self._running[outcome.task]
                 self._handle(outcome)
+            if self._portfolio and (self._survey() or outcome):
                 self._dispatch()
             for task, running in self._running.items():
                 if time.monotonic() > running.hung_at:
@@ -121,12 +132,34 @@ class Supervisor:
         is_blending = any(isinstance(task, ChooseBlend) for task in self._running)
         return time.monotonic() > self.end + (_GRACE_SECONDS if is_blending else 0)
 
+    def _survey(self) -> bool:
+        """Follow the machines as they come and go, and say whether any has."""
+        before, self._machines = self._machines, self._executor.machines()
+        if before == self._machines:
+            return False
+        for name in self._machines.keys() - before.keys() - {HERE}:
+            self._record(Joined(name, self._machines[name].cores, self._machines[name].gpus))
+        for name in before.keys() - self._machines.keys():
+            self._record(Noted(f"Lost the machine {name}, and the trials that it was running."))
+        self._plan()
+        return True
+
+    def _plan(self) -> None:
+        settings, machines = self._settings, self._executor.machines().values()
+        cores = min(max(machine.cores for machine in machines), MOST_CORES_A_JOB)
+        work = settings.seconds * cores + sum(self.history.spent.values())
+        has_gpu = any(machine.gpus for machine in machines)
+        means = Means(work, has_gpu, settings.pretrained, settings.searcher is not None)
+        self._portfolio = portfolio(self.history.data.profile, means, settings.prediction_seconds)
+        self._exploration.adopt(self._portfolio)
+
     def _dispatch(self) -> None:
         has_news = any(trial.number in self.history.fresh for trial in self._usable_trials())
         if has_news and not any(isinstance(task, ChooseBlend) for task in self._running):
-            if sum(running.cores for running in self._running.values()) >= self._hardware.cores:
-                return
-            self._submit(self._blend_task())
+            used = sum(r.cores for task, r in self._running.items() if task.machine == HERE)
+            # Other machines' trials cannot wait for a job here to end.
+            if used < self._hardware.cores or len(self._machines) > 1:
+                self._submit(self._blend_task())
         while step := scheduler.decide(self._situation()):
             if isinstance(step, scheduler.Widen):
                 self._running[step.task].cores = step.cores
@@ -134,11 +167,12 @@ class Supervisor:
             else:
                 self._submit(step)
 
-    def _situation(self) -> scheduler.Situation:
-        return scheduler.Situation(
+    def _situation(self) -> Situation:
+        return Situation(
             self.history,
             self._portfolio,
-            self._hardware,
+            self._exploration,
+            self._machines,
             {task: running.cores for task, running in self._running.items()},
             time.monotonic(),
             self.end - _MARGIN_SECONDS - 0.002 * self._settings.seconds,
@@ -155,6 +189,8 @@ class Supervisor:
             history.blend,
             history.trials,
             frozenset(entry.candidate for entry in self._portfolio),
+            self._settings.prediction_seconds,
+            cores=int(len(self._machines) == 1),
         )
 
     def _usable_trials(self) -> tuple[Trial, ...]:
@@ -176,6 +212,8 @@ class Supervisor:
                 raise error
             case (ReadData(), UpcurveError() as error):
                 self._stop_reason = f"preparing the data failed ({error})"
+            case (_, Lost()):
+                pass  # It is no fault of the candidate, which stays open to the scheduler.
             case (Job() as job, UpcurveError() as error):
                 self._record(Failed(job.candidate, str(error)))
                 self._count_failure()
@@ -207,9 +245,10 @@ class Supervisor:
         self._record(data)
         if self.history.blend:  # A kill may have come between the journal and the manifest.
             Manifest(FORMAT, data.schema, self.history.blend).publish(self.folder.path)
-        work = self._settings.seconds * self._hardware.cores + sum(self.history.spent.values())
-        means = Means(work, self._hardware.gpus > 0, self._settings.pretrained)
-        self._portfolio = portfolio(data.profile, means)
+        self._exploration = Exploration(self.history)
+        self._plan()
+        if self._exploration.is_named and self._exploration.root is None:
+            self._note("This data has no images, sound, video, series or text for a searcher.")
 
     def _accept(self, trial: Trial) -> None:
         self.folder.adopt(trial.number)

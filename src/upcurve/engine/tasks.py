@@ -6,8 +6,12 @@ from typing import ClassVar
 
 from upcurve.data.schema import Reading
 from upcurve.engine.events import Trial
+from upcurve.hardware import HERE
 from upcurve.model.candidate import Candidate
 from upcurve.model.manifest import Blend
+
+#: A model may be measured at this share of the cap on prediction time. The rest is for reading.
+CAP_SHARE = 0.7
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,7 @@ class Task:
     handler: ClassVar[str]
     cores: int = 1
     gpu: int | None = None
+    machine: str = HERE
 
     @property
     def uses_torch(self) -> bool:
@@ -61,6 +66,10 @@ class Job(Task):
     deadline: float
     parent: Trial | None = None
     seed: int = 0
+    #: Set when the architecture search proposed it.
+    moves: tuple[str, ...] = ()
+    #: The most core-seconds that its model may take to predict a row.
+    prediction_cap: float | None = None
 
     @property
     def uses_torch(self) -> bool:
@@ -81,6 +90,7 @@ class ChooseBlend(Task):
     trials: int
     #: Candidates whose newest trial is never dropped.
     protected: frozenset[Candidate]
+    prediction_cap: float | None = None
 
     def describe(self) -> str:
         return "blending"

@@ -14,7 +14,7 @@ from upcurve.engine.events import Trial
 from upcurve.engine.features import Features
 from upcurve.engine.folder import cache_folder, held_out_path, scratch_folder
 from upcurve.engine.folds import ENOUGH_VALIDATED, FOLDS, plan_folds
-from upcurve.engine.tasks import Job, Workspace
+from upcurve.engine.tasks import CAP_SHARE, Job, Workspace
 from upcurve.engine.weights import calibrate
 from upcurve.errors import InputError, UpcurveError, some
 from upcurve.files import atomically
@@ -58,13 +58,16 @@ class _Trainer:
         if len(unreadable) > rows / 2:
             raise InputError(f"Most of the files cannot be read: {some(names)}.")
 
+        view_costs = self.features.costs() if job.prediction_cap else ()
         folds = plan_folds(self.dataset, rows, self.validation == "holdout")
         with threadpool_limits(self.allowance.threads, "blas"):
-            if job.parent and job.parent.progress >= 1:
+            if job.parent and job.parent.progress >= 1 and self.validation != "holdout":
                 fits, scores, progress = self._add_folds(job.parent, folds)
             else:
                 fits, scores, progress = self._train(folds)
                 progress *= min(1, rows / self.features.most_rows)
+        fits = self._within_cap(fits, sum(view_costs))
+        inherited = job.parent.training if job.parent and self.validation == "holdout" else 0
         return Trial(
             job.number,
             job.candidate,
@@ -79,7 +82,21 @@ class _Trainer:
             prediction_cost=self.prediction_cost * len(fits),
             unreadable=len(unreadable),
             unreadable_names=names,
+            moves=job.moves,
+            training=inherited + self.allowance.spent(),
+            view_costs=view_costs,
+            machine=job.machine,
         )
+
+    def _within_cap(self, fits: list[Fit], seeing: float) -> list[Fit]:
+        """As many of a bag's fits as can predict in the time."""
+        if self.job.prediction_cap is None:
+            return fits
+        count = int((CAP_SHARE * self.job.prediction_cap - seeing) / self.prediction_cost)
+        if count < 1:
+            taken = 1000 * (seeing + self.prediction_cost)
+            raise UpcurveError(f"it needs {taken:.2g} ms an example, too long for --predict-time")
+        return fits[:count]
 
     def _learning_cost(self, rows: int) -> float:
         job = self.job

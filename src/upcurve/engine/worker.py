@@ -2,53 +2,48 @@
 
 import ctypes
 import gc
-import os
-import pickle
 import sys
-import threading
 import traceback
 from importlib import import_module
-from pathlib import Path
 from pkgutil import resolve_name
 from queue import SimpleQueue
-from typing import BinaryIO
 
 from upcurve import startup
 from upcurve.allowance import Cores
 from upcurve.context import Context
+from upcurve.engine.pipe import Parent
 from upcurve.engine.tasks import Task, Workspace
 from upcurve.errors import UpcurveError
 
 
-def main(run: str, encoders: str, *preloaded: str) -> None:
-    # Libraries print. Keep the pipe for results, and send their output to the log.
-    results = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
-    inbox: SimpleQueue[tuple[Task, Cores]] = SimpleQueue()
-    threading.Thread(target=_listen, args=(os.fdopen(0, "rb"), inbox), daemon=True).start()
+class _Inbox:
+    """A message is the workspace, a task, or a new number of cores for the running task."""
+
+    def __init__(self) -> None:
+        self.tasks: SimpleQueue[tuple[Task, Cores, Workspace]] = SimpleQueue()
+
+    def receive(self, message: object) -> None:
+        match message:
+            case Workspace():
+                self._workspace = message
+            case Task():
+                self._cores = Cores(max(1, message.cores))
+                self.tasks.put((message, self._cores, self._workspace))
+            case int():
+                self._cores.widen(message)
+
+
+def main(*preloaded: str) -> None:
+    inbox = _Inbox()
+    supervisor = Parent(inbox.receive)
     startup.own_process()
     startup.import_arrow()
-    for module in preloaded:
-        import_module(module)
-    workspace = Workspace(Path(run), Path(encoders))
+    with startup.hiding("pandas"):
+        for module in preloaded:
+            import_module(module)
     while True:
-        results.write(pickle.dumps(_run(*inbox.get(), workspace)))
-        results.flush()
+        supervisor.send(_run(*inbox.tasks.get()))
         _return_memory()
-
-
-def _listen(pipe: BinaryIO, inbox: "SimpleQueue[tuple[Task, Cores]]") -> None:
-    """A message is a task, or a new number of cores for the task that is running."""
-    cores = Cores(1)
-    try:
-        while True:
-            if isinstance(message := pickle.load(pipe), Task):
-                cores = Cores(max(1, message.cores))
-                inbox.put((message, cores))
-            else:
-                cores.widen(message)
-    finally:
-        os._exit(0)
 
 
 def _run(task: Task, cores: Cores, workspace: Workspace) -> object:

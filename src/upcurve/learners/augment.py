@@ -7,6 +7,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 
+def nudged(x: Tensor) -> Tensor:
+    """Pictures or frames, moved one pixel up and to the left."""
+    for axis in (-3, -2):
+        x = torch.cat([x.narrow(axis, 1, x.shape[axis] - 1), x.narrow(axis, -2, 1)], axis)
+    return x
+
+
 class Augment(nn.Module):
     """Shifts, erases and, where that keeps the label, mirrors. Does nothing outside training.
 

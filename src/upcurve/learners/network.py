@@ -1,7 +1,7 @@
 """The training loop that all networks share. Its schedule follows the clock, and ends with it."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -44,6 +44,10 @@ class NetworkLearner(Learner[Spec]):
     @abstractmethod
     def recipe(self, module: nn.Module, rows: int, device: torch.device) -> Recipe: ...
 
+    def inherit(self, module: nn.Module, weights: Mapping[str, Tensor]) -> None:
+        """Start from the weights of an earlier trial."""
+        module.load_state_dict(weights)
+
     def fit(self, lesson: Lesson, allowance: Allowance) -> Fitted:
         torch.manual_seed(lesson.seed)
         torch.set_num_threads(allowance.threads)
@@ -52,7 +56,10 @@ class NetworkLearner(Learner[Spec]):
             torch.from_numpy(np.require(a, requirements=["C", "W"])) for a in (lesson.x, lesson.y)
         )
         if lesson.earlier is not None and self.spec.validation == "holdout":
-            module, seen = self._restore(lesson.earlier), int(lesson.earlier["seen"][0])
+            module, seen = (
+                self._restore(lesson.earlier, self.inherit),
+                int(lesson.earlier["seen"][0]),
+            )
         else:
             module, seen = self.build(x.shape[1:], is_new=True), 0
             with torch.no_grad():
@@ -62,6 +69,8 @@ class NetworkLearner(Learner[Spec]):
             x, y = x.to(device), y.to(device)
         recipe = self.recipe(module, len(x), device)
         whole = max(self.spec.epochs * len(x), recipe.least_steps * min(recipe.batch, len(x)))
+        if seen >= whole:  # The child of a finished network has room to learn again.
+            seen = whole // 2
         # A last stretch that is too short would end on a worse model than it began with.
         planned = max(whole - seen, whole // 2)
         seen += self._train(module, recipe, x, y, planned, len(lesson.valid_x), allowance)
@@ -71,7 +80,7 @@ class NetworkLearner(Learner[Spec]):
 
     def predictor(self, state: State) -> Predictor:
         device = device_of(self.context.gpu)
-        module = self._restore(state).to(device).eval()
+        module = self._restore(state, nn.Module.load_state_dict).to(device).eval()
         batch = int(
             np.clip(2**19 // np.prod(state["shape"]), 16, 128 if device.type == "cpu" else 1024)
         )
@@ -84,9 +93,11 @@ class NetworkLearner(Learner[Spec]):
 
         return predict
 
-    def _restore(self, state: State) -> nn.Module:
+    def _restore(
+        self, state: State, load: Callable[[nn.Module, dict[str, Tensor]], object]
+    ) -> nn.Module:
         module = self.build(state["shape"].tolist(), is_new=False)
-        module.load_state_dict({k: torch.tensor(v) for k, v in within(state, "module.").items()})
+        load(module, {k: torch.tensor(v) for k, v in within(state, "module.").items()})
         return module
 
     def _train(

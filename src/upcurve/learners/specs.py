@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from upcurve.context import Context
 from upcurve.data.schema import Target
+from upcurve.learners.graph import Graph
 from upcurve.pretrained.catalogue import CONFIG, ENCODERS, WEIGHTS
 
 if TYPE_CHECKING:
@@ -175,9 +176,7 @@ class Mlp(Network, frozen=True):
 class ConvNet(Network, frozen=True):
     implementation = "convnet:ConvNetLearner"
 
-    widths: tuple[int, ...] = (16, 32, 64)
-    #: The stem's stride. With 1, the stem sees finer detail and the first stage is deeper.
-    stride: int = 2
+    graph: Graph = Graph.of_stages(16, 32, 64)
     rate: float = 0.15
     #: The largest random shift, and the side of an erased block, as shares of each axis.
     shift: float = 0.06
@@ -185,22 +184,11 @@ class ConvNet(Network, frozen=True):
     epochs: int = 30
 
     def describe(self) -> str:
-        return f"network {'/'.join(map(str, self.widths))}"
+        return f"network {self.graph.describe()}"
 
     def cost(self, size: Size) -> float:
-        taps, shrink = self.kernel(size.axes) ** size.axes, 2**size.axes
-        places = size.width / size.channels / self.stride**size.axes
-        channels, products = 2 * shrink * size.channels, 0.0
-        for stage, width in enumerate(self.widths):
-            is_full = stage > 0 or self.stride == 1
-            places /= shrink if is_full else 1
-            products += taps * width * places * (channels + is_full * width)
-            channels = width
+        products = self.graph.products(size.width / size.channels, size.channels, size.axes)
         return 2 * size.rows * (1e-4 + products * 7.5e-11)
-
-    @staticmethod
-    def kernel(axes: int) -> int:
-        return 5 if axes == 1 else 3
 
 
 class FineTune(Network, frozen=True):

@@ -22,10 +22,12 @@ class Entry:
 
 @dataclass(frozen=True)
 class Means:
-    #: Core-seconds in the whole budget.
+    #: Core-seconds that one candidate could have of the whole budget.
     work: float
     has_gpu: bool
     pretrained: bool
+    #: Whether the user named an architecture searcher.
+    searches: bool = False
 
 
 def entry(

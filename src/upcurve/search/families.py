@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from upcurve.data.schema import Kind, Profile, Shape
+from upcurve.learners.graph import Graph
 from upcurve.learners.specs import (
     AnyLearner,
     ConvNet,
@@ -16,10 +18,10 @@ from upcurve.learners.specs import (
 )
 from upcurve.search.entry import Entry, Means, entry, ladder
 from upcurve.views.specs import (
-    AnyView,
     Convolutions,
     Embedding,
     Frames,
+    Grid,
     Intervals,
     Motion,
     NGrams,
@@ -30,17 +32,23 @@ from upcurve.views.specs import (
     Thumbnail,
     Tokens,
     Vectors,
+    Words,
 )
 
 KERNEL = Ridge(penalty=0.4, random_features=2048)
-#: From the cheapest to the best.
-_NETWORKS = (
-    ConvNet((16, 32, 64)),
-    ConvNet((32, 64, 128)),
-    ConvNet((32, 96, 160), epochs=40),
-    ConvNet((64, 256, 256), stride=1, epochs=30),
-    ConvNet((128, 384, 512), stride=1, shift=0.12, cutout=0.35, epochs=60),
-)
+
+
+def _network_ladder(grid: Grid) -> list[ConvNet]:
+    """From the cheapest to the best."""
+    vocabulary = grid.vocabulary if isinstance(grid, Words) else 0
+    graph = partial(Graph.of_stages, kernel=5 if grid.axes == 1 else 3, vocabulary=vocabulary)
+    return [
+        ConvNet(graph(16, 32, 64)),
+        ConvNet(graph(32, 64, 128)),
+        ConvNet(graph(32, 96, 160), epochs=40),
+        ConvNet(graph(64, 256, 256, stride=1), epochs=30),
+        ConvNet(graph(128, 384, 512, stride=1), shift=0.12, cutout=0.35, epochs=60),
+    ]
 
 
 def margin_learner(profile: Profile) -> AnyLearner:
@@ -80,6 +88,9 @@ class Family:
             tokens = Tokens(name, "mpnet", 256 if self.means.has_gpu else 128)
             tuned = entry(tokens, FineTune("mpnet"), rows // 4)
             yield from ladder(frozen, self._frozen(tokens, "mpnet", 2000), tuned)
+        # From scratch, a network seldom comes near the n-grams, let alone an encoder.
+        if self.means.searches or not self.means.pretrained:
+            yield from self._networks(Words(name, 32 if self.shape.size < 120 else 128))
 
     def vector(self) -> Iterator[Entry]:
         name, linear = self.shape.name, margin_learner(self.profile)
@@ -169,9 +180,9 @@ class Family:
         view = Embedding(grid, encoder, "torch" if self.means.has_gpu else "onnx")
         return entry(view, KERNEL, max(least_rows, min(4 * self.profile.outputs, 4 * least_rows)))
 
-    def _networks(self, grid: AnyView) -> Iterator[Entry]:
+    def _networks(self, grid: Pixels | Frames | Spectrogram | Series | Words) -> Iterator[Entry]:
         """The largest network that the budget can train well, then the larger ones."""
-        entries = [entry(grid, network) for network in _NETWORKS]
+        entries = [entry(grid, network) for network in _network_ladder(grid)]
         rows = max(self.profile.rows, 15_000)  # A few rows are seen many times over.
         two_epochs = [
             e.candidate.learning_cost(self.profile, rows, self.means.has_gpu) for e in entries

@@ -11,13 +11,20 @@ from upcurve.views.specs import AnyView, Embedding, NGrams, Table, any_sparse
 Views = tuple[AnyView, ...]
 
 
-def portfolio(profile: Profile, means: Means) -> list[Entry]:
+def portfolio(profile: Profile, means: Means, prediction_cap: float | None = None) -> list[Entry]:
     shapes = [shape for shape in profile.shapes if shape.kind not in TABULAR]
     families = [Family(profile, shape, means).entries() for shape in shapes]
     entries = (
         families[0] if len(profile.shapes) == len(families) == 1 else _joined(profile, families)
     )
-    return list({entry.candidate: entry for entry in entries}.values())
+    first, *others = {entry.candidate: entry for entry in entries}.values()
+
+    def may_be_quick_enough(entry: Entry) -> bool:
+        """Estimates are rough, so a trial measures any that come near the cap."""
+        seeing = sum(view.cost(profile) for view in entry.candidate.views)
+        return prediction_cap is None or seeing < 2 * prediction_cap
+
+    return [first, *filter(may_be_quick_enough, others)]
 
 
 def _joined(profile: Profile, families: list[list[Entry]]) -> Iterator[Entry]:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from upcurve.learners.specs import ConvNet, FineTune, Liblinear, Mlp, NaiveBayes, Ridge, Trees
+from upcurve.learners.specs import FineTune, Liblinear, Mlp, NaiveBayes, Ridge, Trees
 from upcurve.model.candidate import Candidate
 from upcurve.views.specs import Convolutions, Intervals, NGrams, any_sparse
 
@@ -37,13 +37,6 @@ _SPACES: dict[type, dict[str, tuple[float, float] | list[Any]]] = {
         "dropout": [0.0, 0.1, 0.2, 0.35, 0.5],
         "rate": (3e-4, 1e-2),
         "epochs": (4, 200),
-    },
-    ConvNet: {
-        "rate": (0.05, 0.5),
-        "shift": [0.0, 0.06, 0.12, 0.2],
-        "cutout": [0.0, 0.25, 0.4],
-        "stride": [1, 2],
-        "epochs": (10, 300),
     },
     FineTune: {"rate": (0.1, 5), "epochs": (2, 30)},
     Intervals: {"levels": [1, 2, 3, 4, 5]},

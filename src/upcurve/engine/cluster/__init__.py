@@ -1,0 +1,1 @@
+"""Training on the other machines of a Ray cluster."""

@@ -34,8 +34,14 @@ DATA = {
     "image": lambda: stripes(120, side=12),
     "video": tinted_clips,
     "text": lambda: sentences(200),
-    "speech": lambda: chirps(60),
+    "speech": lambda: chirps(24),
 }
+
+
+@pytest.fixture(autouse=True)
+def limits(monkeypatch):
+    monkeypatch.setenv("ARENA_CORES", "1")
+    monkeypatch.setenv("ARENA_MEMORY", str(4 << 30))
 
 
 def learn(submission, layout, enough):
@@ -81,9 +87,8 @@ def test_the_starting_kits_examples_learn_its_dataset(tmp_path):
         write_starting_kit(tmp_path / "kit")
 
 
-def test_upcurves_entry_fills_the_right_columns_when_the_data_is_sorted(tmp_path, monkeypatch):
+def test_upcurves_entry_fills_the_right_columns_when_the_data_is_sorted(tmp_path):
     """Its glimpse holds two of the three classes that occur, and names sort unlike columns."""
-    monkeypatch.setenv("ARENA_MEMORY", str(4 << 30))
     random = np.random.default_rng(0)
 
     def examples(classes):

@@ -1,6 +1,7 @@
 """What the four neural baselines share: reading, training in growing slices, and predicting."""
 
 import math
+import os
 import time
 from collections.abc import Iterator
 from copy import deepcopy
@@ -12,7 +13,6 @@ from torch import nn
 
 from upcurve.data.autodl.metadata import Metadata, Modality
 from upcurve.data.autodl.records import Record
-from upcurve.hardware import available_cores
 from upcurve.metrics import auc
 
 _BATCH, _TEST_BATCH = 64, 256
@@ -36,7 +36,7 @@ class NetworkBaseline:
         self.metadata: Metadata = metadata.fields
         if (modality := self.metadata.modality()) not in self.takes:
             raise ValueError(f"This baseline takes {' or '.join(self.takes)} data, not {modality}.")
-        torch.set_num_threads(available_cores())
+        torch.set_num_threads(int(os.environ["ARENA_CORES"]))
         torch.manual_seed(0)
         self.done_training = False
         self._network = self.build()

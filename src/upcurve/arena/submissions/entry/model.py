@@ -24,6 +24,7 @@ from upcurve.data.autodl.source import to_raw
 _GLIMPSE_ROWS, _GLIMPSE_BYTES = 1000, 16 << 20
 #: The share of the budget that predicting the test set once may take.
 _PREDICTING_SHARE = 0.25
+_WORKERS_MEMORY_SHARE = 0.7
 #: What predicting would otherwise import on the clock.
 _LIBRARIES = ("lightgbm", "onnxruntime", "scipy.linalg", "scipy.sparse", "tokenizers", "torch")
 
@@ -34,7 +35,10 @@ class Model:
         # Without their names, the classes are the numbers of the prediction's columns.
         self._metadata = replace(metadata.fields, label_to_index_map={})
         self._test_rows = Metadata.read(train.with_name("test")).sample_count
-        self._classifier = upcurve.Classifier(memory=int(0.7 * int(os.environ["ARENA_MEMORY"])))
+        cores, memory = int(os.environ["ARENA_CORES"]), int(os.environ["ARENA_MEMORY"])
+        self._classifier = upcurve.Classifier(
+            cpus=cores, memory=int(_WORKERS_MEMORY_SHARE * memory)
+        )
         for library in _LIBRARIES:
             import_module(library)
         self.done_training = False

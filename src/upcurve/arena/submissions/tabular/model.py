@@ -4,6 +4,7 @@ It also takes images of one size, as rows of pixels.
 """
 
 import math
+import os
 import time
 from itertools import islice
 from typing import Any
@@ -12,7 +13,6 @@ import numpy as np
 from flaml import AutoML
 
 from upcurve.data.autodl.metadata import VARIES
-from upcurve.hardware import available_cores
 
 _FIRST_ROWS, _FIRST_SECONDS, _GROWTH = 2000, 0.3, 2.5
 #: FLAML's default learners, less CatBoost, which it would add only where that is installed.
@@ -97,7 +97,7 @@ def _search(x: np.ndarray, y: np.ndarray, seconds: float, earlier: AutoML | None
         starting_points=earlier.best_config_per_estimator if earlier else "static",
         eval_method="holdout",
         retrain_full=False,
-        n_jobs=available_cores(),
+        n_jobs=int(os.environ["ARENA_CORES"]),
         seed=round(1000 * seconds),
         verbose=0,
     )

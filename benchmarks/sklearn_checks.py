@@ -1,6 +1,6 @@
 """Run all of scikit-learn's estimator checks. Each fit takes its whole budget, so this is slow.
 
-python benchmarks/sklearn_checks.py [SECONDS]
+python benchmarks/sklearn_checks.py [Classifier] [Regressor]
 """
 
 import sys
@@ -11,6 +11,7 @@ from sklearn.utils import estimator_checks
 
 import upcurve
 
+SECONDS = 2.5
 _CLOCK = "It needs two fits to agree, and what a fit has time to train depends on the clock."
 RULED_OUT = dict.fromkeys(
     (
@@ -30,26 +31,26 @@ INVARIANCES = (
 )
 
 
-def main(seconds: float) -> int:
+def main(names: list[str]) -> int:
     warnings.simplefilter("ignore")
     failures = 0
-    for kind in (upcurve.Classifier, upcurve.Regressor):
-        estimator = kind(time=seconds, cpus=1)
+    for name in names:
+        estimator = getattr(upcurve, name)(time=SECONDS, cpus=1)
         results = estimator_checks.check_estimator(
             estimator, expected_failed_checks=RULED_OUT, on_fail=None
         )
         for check in INVARIANCES:
-            check(kind.__name__, estimator)
+            check(name, estimator)
             results.append({"status": "passed"})
         for result in results:
             if result["status"] != "passed":
                 cause = " ".join(str(result["exception"]).split())[:200]
                 print(f"  {result['status']}: {result['check_name']}: {cause}")
         counts = Counter(result["status"] for result in results)
-        print(kind.__name__, dict(counts), flush=True)
+        print(name, dict(counts), flush=True)
         failures += counts["failed"]
     return int(failures > 0)
 
 
 if __name__ == "__main__":
-    sys.exit(main(float(sys.argv[1]) if sys.argv[1:] else 2))
+    sys.exit(main(sys.argv[1:] or ["Classifier", "Regressor"]))

@@ -1,4 +1,4 @@
-"""From values to places in a chart, and to text."""
+"""From values to places in a chart."""
 
 import math
 from collections.abc import Iterable
@@ -36,24 +36,3 @@ class Axis:
 
     def _scaled(self, value: float) -> float:
         return math.log(value) if self._is_log else value
-
-
-def number(value: float | None) -> str:
-    """Four digits, or all of those before the point."""
-    if value is None:
-        return "–"
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:#.4g}"
-
-
-def tick(value: float) -> str:
-    return f"{value:,.12g}"
-
-
-def percent(share: float | None, digits: int = 0) -> str:
-    return "–" if share is None else f"{share:.{digits}%}"
-
-
-def duration(seconds: float) -> str:
-    if seconds >= 7200:
-        return f"{seconds / 3600:.1f} h"
-    return f"{seconds / 60:.0f} min" if seconds >= 600 else f"{seconds:.1f} s"

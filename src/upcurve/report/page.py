@@ -12,7 +12,7 @@ import jinja2
 from upcurve.errors import InputError
 from upcurve.files import atomically
 from upcurve.model.model import Model
-from upcurve.report import axes, figures
+from upcurve.report import axes, figures, wording
 from upcurve.report.held_out import HeldOut, held_out
 from upcurve.report.mistakes import mistakes
 from upcurve.report.record import Record
@@ -97,6 +97,5 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals |= {"Axis": axes.Axis, "lineage": lineage}
-    environment.filters |= {f.__name__: f for f in (axes.number, axes.tick, axes.percent)}
-    environment.filters |= {"duration": axes.duration, "commas": "{:,}".format}
+    environment.filters |= wording.FILTERS
     return environment

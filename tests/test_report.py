@@ -1,9 +1,11 @@
+import dataclasses
 import html
 import pickle
 import re
 import shutil
 from types import SimpleNamespace
 
+import msgspec
 import numpy as np
 import pytest
 from chromium import browser_page
@@ -16,11 +18,16 @@ import upcurve
 from upcurve.data.prepare import prepare
 from upcurve.data.schema import Reading, Target
 from upcurve.data.sources import open_data
-from upcurve.engine.events import Blended, Ended, Started
+from upcurve.engine.events import Blended, Ended, Started, Trial
+from upcurve.learners.graph import Graph
+from upcurve.learners.specs import ConvNet
+from upcurve.model.candidate import Candidate
 from upcurve.report import figures
 from upcurve.report.held_out import HeldOut, held_out
+from upcurve.report.page import make_report
 from upcurve.report.previews import preview
 from upcurve.report.story import Story
+from upcurve.views.specs import Pixels
 
 SCRIPT = "<script>document.title='run'</script>"
 
@@ -153,6 +160,34 @@ def test_the_curve_runs_on_over_a_resume(model):
     again = [Started(events[0].settings), replace(last, at=1, dropped=()), Ended(None, 2)]
     first, both = Story(events), Story([*events, *again])
     assert (both.curve[-1].seconds, both.seconds) == (first.seconds + 1, first.seconds + 2)
+
+
+def test_the_search_tree_shows_the_best_networks_line(model):
+    events = model.record.events(model.parts.manifest.blend)
+    some = next(event for event in events if isinstance(event, Trial))
+
+    def trial(number, parent, width, loss, *moves):
+        candidate = Candidate((Pixels("0", 32),), ConvNet(Graph.of_stages(width)))
+        return replace(
+            some, number=number, parent=parent, candidate=candidate, loss=loss, moves=moves
+        )
+
+    search = [
+        trial(900, None, 8, 0.9),
+        trial(901, 900, 12, 0.8, "widen a little"),
+        trial(902, 900, 16, 0.7, "widen a lot"),
+        trial(903, 902, 16, 0.6),
+        trial(904, None, 64, 0.1),
+    ]
+    journal = model.record.journal + msgspec.json.Encoder().encode_lines(search)
+    page = make_report(model, dataclasses.replace(model.record, journal=journal)).html
+    tree, line = section(page, "tree").split("The best network's line")
+    assert re.findall(r"#(\d+)", tree) == ["900", "901", "902", "903"]
+    assert re.findall(r"#(\d+) .*? px (\D+) ", line) == [
+        ("900", "the start"),
+        ("902", "widen a lot"),
+        ("903", "trained further"),
+    ]
 
 
 def test_a_report_replaces_only_a_report(model, tmp_path):

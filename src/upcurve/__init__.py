@@ -9,11 +9,12 @@ if TYPE_CHECKING:
     from upcurve.api.estimators import Classifier, Regressor
     from upcurve.api.model import Model, load
     from upcurve.api.run import Run, resume
+    from upcurve.engine.executor import warm_up
 
 __version__ = "0.1.0"
 __all__ = [
     "Classifier", "InputError", "Model", "NoModelError", "Regressor", "Run", "UpcurveError", "load",
-    "resume",
+    "resume", "warm_up",
 ]  # fmt: skip
 
 # Imported on first use, so that the command line and the workers start quickly.
@@ -24,6 +25,7 @@ _HOMES = {
     "resume": "api.run",
     "Model": "api.model",
     "load": "api.model",
+    "warm_up": "engine.executor",
 }
 
 

@@ -25,6 +25,7 @@ from upcurve.engine.sitting import Listener, new_run
 from upcurve.engine.supervisor import Supervisor
 from upcurve.errors import InputError, some
 from upcurve.model.model import Unreadable
+from upcurve.search.searcher import Searcher
 from upcurve.units import parse_duration, parse_size
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ class _Estimator:
     gpus: int | None = None
     memory: int | str | None = None
     pretrained: bool = True
-    searcher: str | None = None
+    searcher: str | type[Searcher] | None = None
     ray: str | None = None
     #: The most time that the model may take to predict one example.
     predict_time: float | str | None = None
@@ -174,7 +175,9 @@ class _Estimator:
             reading = msgspec.convert(given, Reading)
         except msgspec.ValidationError as error:
             raise InputError(f"A parameter is not valid: {error}") from error
-        cap = self.predict_time
+        cap, searcher = self.predict_time, self.searcher
+        if isinstance(searcher, type):
+            searcher = f"{searcher.__module__}:{searcher.__qualname__}"
         return Settings(
             data,
             parse_duration(self.time),
@@ -183,7 +186,7 @@ class _Estimator:
             gpus=self.gpus,
             memory=None if self.memory is None else parse_size(self.memory),
             pretrained=self.pretrained,
-            searcher=self.searcher,
+            searcher=searcher,
             ray=self.ray,
             prediction_seconds=None if cap is None else parse_duration(cap),
         )

@@ -124,12 +124,13 @@ def resume(
     folder: str | os.PathLike[str],
     time: float | str | None = None,
     data: str | os.PathLike[str] | None = None,
+    ray: str | None = None,
 ) -> Run:
     """Go on training a run. `data` says where its data is now, if it has moved."""
     began = monotonic()
     seconds = None if time is None else parse_duration(time)
     moved = None if data is None else os.fspath(data)
-    return Run(lambda listener: resumed_run(Path(folder), seconds, moved, began, listener))
+    return Run(lambda listener: resumed_run(Path(folder), seconds, moved, began, listener, ray))
 
 
 def _deadline(seconds: float | str | None) -> float:

@@ -72,7 +72,8 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "--searcher",
         metavar="NAME",
-        help="how to search for networks: ucb, ucb-pe, bucb, greedy, random, or MODULE:CLASS",
+        help="how to search for networks: cost-aware (default), ucb, ucb-pe, bucb, greedy, "
+        "greedy-best, random, or MODULE:CLASS",
     )
     add("--ray", metavar="ADDRESS", help="train on this Ray cluster")
     add("--predict-time", metavar="TIME", help="the most time to predict one example, such as 5ms")
@@ -83,6 +84,7 @@ def _parser() -> argparse.ArgumentParser:
         "--time", metavar="EXTRA", help="default: the rest of the last budget, or all of it again"
     )
     resume.add_argument("--data", metavar="MOVED", help="where the training data is now")
+    resume.add_argument("--ray", metavar="ADDRESS", help="train on this Ray cluster")
 
     predict = command("predict", "apply", "Write a run's predictions as CSV.")
     evaluate = command("evaluate", "apply", "Score a run on labelled data.")

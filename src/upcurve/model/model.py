@@ -59,7 +59,7 @@ class Model:
         except (UpcurveError, OSError, ImportError, MemoryError):
             raise
         except Exception as error:  # Each library has errors of its own for a file that it rejects.
-            raise InputError(f"The model is damaged: {error!r}") from error
+            raise InputError(f"The model is damaged: {some([error])}") from error
 
     def __repr__(self) -> str:
         return f"<Model: {', '.join(name for _, name in self.describe())}>"

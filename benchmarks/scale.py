@@ -38,9 +38,10 @@ _CLASSES_OF_IMAGES = 10
 def write_table(path: Path, rows: int, columns: int, classes: int) -> None:
     """The first 20 columns lie around a centre for each class, and the others are noise."""
     random = np.random.default_rng(0)
+    centres = random.normal(size=(20, classes)) * (0.2 + np.log(classes) / 5)
     labels = random.integers(classes, size=rows)
     values = random.normal(size=(columns, rows))
-    values[:20] += random.normal(size=(20, classes))[:, labels] * np.log(classes) / 4
+    values[:20] += centres[:, labels]
     table = {f"x{number}": column for number, column in enumerate(values.round(3))}
     table |= {"site": random.choice(list("abcdefgh"), rows), "label": np.char.mod("c%d", labels)}
     csv.write_csv(pa.table(table), path, csv.WriteOptions(quoting_style="none"))

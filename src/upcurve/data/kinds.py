@@ -44,6 +44,8 @@ def infer_field(raw: Raw, name: str, kind: Kind | None, is_alone: bool) -> Field
     if kind == "ignore":
         return Field(name, kind)
     column = raw.column(name)
+    if kind is None and pa.types.is_primitive(column.type):
+        return _typed_field(name, column, kind, is_alone, raw.decimal_comma)
     if field := _vector_field(name, column, kind):
         return field
     if lists.is_lists(column) and (unlisted := lists.unlisted(column)) is not None:
@@ -137,7 +139,7 @@ def _word_count(text: str) -> float:
 
 def _is_row_number(name: str, values: np.ndarray) -> bool:
     """Whole numbers that never repeat, and are named like an ID or count along the file."""
-    if len(np.unique(values[:100], equal_nan=False)) < len(values[:100]) or values[0] % 1 > 0:
+    if values[0] % 1 > 0 or len(set(values[:100].tolist())) < len(values[:100]):
         return False
     values = values[~np.isnan(values)]
     if len(values) < _LEAST_ROWS_FOR_AN_ID or (values != np.round(values)).any():

@@ -29,7 +29,9 @@ def to_numbers(column: pa.Array, decimal_comma: bool = False) -> np.ndarray:
     if is_text(column):
         plain = plain_numbers(column, decimal_comma)
         column = _spelt_numbers(column, decimal_comma) if plain is None else plain
-    values = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    if column.type != pa.float64():
+        column = column.cast(pa.float64(), safe=False)
+    values = column.to_numpy(zero_copy_only=False)
     return values if np.isfinite(values).all() else np.where(np.isfinite(values), values, np.nan)
 
 
@@ -72,7 +74,8 @@ def uses_decimal_commas(column: pa.Array, when_unclear: bool) -> bool:
 
 def _cast(texts: pa.Array) -> pa.Array | None:
     try:
-        texts[:20].cast(pa.float64())  # Failing is slow, so fail early.
+        if len(texts) > 5000:  # Failing is slow, so fail early.
+            texts[:20].cast(pa.float64())
         return texts.cast(pa.float64())
     except pa.ArrowInvalid:
         return None

@@ -20,8 +20,13 @@ from upcurve.errors import InputError, some
 OPENING_ROWS = 1000
 #: With more rows than this, work on a column is worth handing to a thread.
 THREADED_ROWS = 20_000
-_TEXT = (pa.string(), pa.large_string(), pa.string_view())
-_BINARY = (pa.binary(), pa.large_binary(), pa.binary_view())
+_TEXT = {pa.string().id, pa.large_string().id, pa.string_view().id}
+_WIDER = {
+    pa.string().id: pa.large_string(),
+    pa.string_view().id: pa.large_string(),
+    pa.binary().id: pa.large_binary(),
+    pa.binary_view().id: pa.large_binary(),
+}
 
 
 @dataclass(frozen=True)
@@ -151,17 +156,16 @@ def _reconciled(tables: list[pa.Table]) -> list[pa.Table]:
 
 def plain(column: pa.ChunkedArray) -> pa.Array:
     """In one piece, with no dictionary, and with text and bytes each of one type."""
-    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-    kind = pa.large_string() if kind in _TEXT else pa.large_binary() if kind in _BINARY else kind
-    if pa.types.is_dictionary(column.type):
-        column = column.cast(pa.dictionary(pa.int64(), kind))
-    if column.type != kind:
-        column = column.cast(kind)
+    if pa.types.is_dictionary(kind := column.type):
+        kind = _WIDER.get(kind.value_type.id, kind.value_type)
+        column = column.cast(pa.dictionary(pa.int64(), kind)).cast(kind)
+    elif kind.id in _WIDER:
+        column = column.cast(_WIDER[kind.id])
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def is_text(column: pa.Array) -> bool:
-    return column.type in _TEXT
+    return column.type.id in _TEXT
 
 
 def is_tensor(column: pa.Array) -> bool:

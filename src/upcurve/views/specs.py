@@ -72,7 +72,8 @@ class Table(ViewSpec, frozen=True):
         return "table"
 
     def cost(self, profile: Profile) -> float:
-        return 1e-7 * len(self.numbers) + 4e-7 * len(self.categories) + 2e-6 * len(self.dates)
+        per_number = 1e-7 if self.encoding == "codes" else 2e-7
+        return per_number * len(self.numbers) + 4e-7 * len(self.categories) + 2e-6 * len(self.dates)
 
     def width(self, profile: Profile) -> float:
         if self.encoding == "codes":

@@ -2,6 +2,8 @@
 
 import re
 import zlib
+from collections.abc import Iterator
+from itertools import starmap
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +16,7 @@ _DAY = 86_400
 #: The cycles in `_date_parts`, after the moment itself.
 _PERIODS = (7, 365.25, 31, _DAY, 3600)
 _MOST_CODES = 1000
+_CACHED_VALUES = 1 << 16
 #: With more values than this, how common a value is becomes a feature too.
 _MANY_LEVELS = 40
 _NUMBER = re.compile(r"\d{1,9}(\.\d+)?")
@@ -51,8 +54,9 @@ class TableView(View):
         low, high = np.fmin.reduce(numbers, axis=1), np.fmax.reduce(numbers, axis=1)
         has_gaps = np.isnan(numbers).any(axis=1)
         state = {"numbers": np.flatnonzero((low < high) | (has_gaps & ~np.isnan(low)))}
-        numbers = numbers[state["numbers"]]
-        sample = np.sort(numbers[:, :8192], axis=1)  # Missing values sort last.
+        sample = np.sort(
+            _chosen(numbers[:, :8192], state["numbers"]), axis=1
+        )  # Missing values sort last.
         present = np.maximum((~np.isnan(sample)).sum(axis=1, keepdims=True), 1)
         places = (np.linspace(0, 1, 33) * (present - 1)).astype(int)
         state["quantiles"] = np.nan_to_num(np.take_along_axis(sample, places, axis=1))
@@ -70,10 +74,10 @@ class TableView(View):
                 codes = np.minimum(ranks, common)
                 state[f"levels{index}"] = np.array([levels, counts, codes])
         state["keys"] = np.array(kept, int)
-        return state, self._features(state, values, own_count=1)
+        return state, self._features(state, numbers, keys, own_count=1)
 
     def transform(self, state: State, values: Rows) -> Rows:
-        return self._features(state, values, own_count=0)
+        return self._features(state, *self._split(values), own_count=0)
 
     def categorical(self, state: State) -> list[int]:
         if self._spec.encoding != "codes":
@@ -84,10 +88,11 @@ class TableView(View):
         columns = np.ascontiguousarray(values.T)
         return columns[: len(columns) - self._keys], columns[len(columns) - self._keys :]
 
-    def _features(self, state: State, values: np.ndarray, own_count: int) -> np.ndarray:
+    def _features(
+        self, state: State, numbers: np.ndarray, keys: np.ndarray, own_count: int
+    ) -> np.ndarray:
         """`own_count` keeps a training row from counting itself, as a new row cannot."""
-        numbers, keys = self._split(values)
-        codes, counts = [], []
+        rows, codes, counts = numbers.shape[1], [], []
         for index in state["keys"]:
             levels, level_counts, level_codes = state[f"levels{index}"]
             places = np.minimum(np.searchsorted(levels, keys[index]), len(levels) - 1)
@@ -98,33 +103,69 @@ class TableView(View):
                 codes.append((np.where(known, level_codes[places], other), int(other) + 1))
             if len(levels) > _MANY_LEVELS or not is_category:
                 counts.append(np.where(known, level_counts[places] - own_count, 0))
+        # A few columns at a time stay in the processor's cache.
+        step = max(1, _CACHED_VALUES // max(1, rows))
+        kept = _chosen(numbers, state["numbers"])
+        parts = [
+            (kept[i : i + step], state["quantiles"][i : i + step])
+            for i in range(0, len(state["numbers"]), step)
+        ]
         if self._spec.encoding == "codes":
-            # Centred first: float32 cannot tell two nearby moments or large IDs apart.
-            centred = numbers[state["numbers"]] - state["quantiles"][:, 16:17]
-            columns = [*(code for code, _ in codes), *counts, *np.clip(centred, -1e37, 1e37)]
-            return np.array(columns or [np.zeros(len(values))], np.float32).T
-        columns = [np.log1p(count) / 3 for count in counts] + self._scaled(state, numbers)
-        factor = 1 / np.sqrt(max(1, len(codes) + len(state["numbers"])))
+            blocks = [*(code for code, _ in codes), *counts, *starmap(_centred, parts)]
+            return _side_by_side(blocks, rows)
+        blocks = [np.log1p(count) / 3 for count in counts]
+        blocks.append(np.isnan(numbers[state["numbers"][state["gaps"]]]))
+        blocks += [*starmap(_z_scores, parts), *starmap(_ranks, parts), *self._circles(numbers)]
         for code, levels_count in codes:
-            columns += list(code == np.arange(min(levels_count, self._spec.most_one_hot))[:, None])
-        return np.array(columns or [np.zeros(len(values))], np.float32).T * np.float32(factor)
+            blocks.append(code == np.arange(min(levels_count, self._spec.most_one_hot))[:, None])
+        features = _side_by_side(blocks, rows)
+        features /= np.float32(np.sqrt(max(1, len(codes) + len(state["numbers"]))))
+        return features
 
-    def _scaled(self, state: State, numbers: np.ndarray) -> list[np.ndarray]:
-        """Each number as a rank and as a softly clipped z-score, and each cycle as a circle."""
-        columns = list(np.isnan(numbers[state["numbers"][state["gaps"]]]))
-        for column, quantiles in zip(numbers[state["numbers"]], state["quantiles"], strict=True):
-            spread = np.std(quantiles[1:-1]) or np.std(quantiles) or 1
-            z = np.clip(np.nan_to_num((column - quantiles[16]) / spread), -1e6, 1e6)
-            columns.append(z / np.sqrt(1 + (z / 8) ** 2))
-            if len(knots := np.unique(quantiles)) > 2:
-                columns.append(
-                    np.nan_to_num(np.interp(column, knots, np.linspace(-1, 1, len(knots))))
-                )
+    def _circles(self, numbers: np.ndarray) -> Iterator[np.ndarray]:
+        """Each cycle of each date, as a point on a circle."""
         dates = numbers[len(self._spec.numbers) + len(self._spec.categories) :]
         for parts in dates.reshape(len(self._spec.dates), 1 + len(_PERIODS), numbers.shape[1]):
             angles = 2 * np.pi * parts[1:] / np.array(_PERIODS)[:, None]
-            columns += [*np.nan_to_num(np.sin(angles)), *np.nan_to_num(np.cos(angles))]
-        return columns
+            yield np.nan_to_num(np.vstack([np.sin(angles), np.cos(angles)]))
+
+
+def _chosen(numbers: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return numbers if len(columns) == len(numbers) else numbers[columns]
+
+
+def _centred(numbers: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
+    """Float32 cannot tell two nearby moments or large IDs apart until they are centred."""
+    return (numbers - quantiles[:, 16:17]).clip(-1e37, 1e37).astype(np.float32)
+
+
+def _z_scores(numbers: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
+    """Softly clipped, and 0 where missing."""
+    spreads = quantiles[:, 1:-1].std(axis=1, keepdims=True)
+    if not spreads.all():
+        spreads = np.where(spreads > 0, spreads, quantiles.std(axis=1, keepdims=True))
+    z = ((numbers - quantiles[:, 16:17]) / (spreads + (spreads == 0))).clip(-1e6, 1e6)
+    z = z.astype(np.float32)
+    z[np.isnan(z)] = 0
+    return z / np.sqrt(1 + np.square(z / 8))
+
+
+def _ranks(numbers: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
+    """From -1 to 1, and 0 where missing, for the columns that have more than two values."""
+    places = (np.diff(quantiles, prepend=quantiles[:, :1]) > 0).cumsum(axis=1)
+    ranked = np.flatnonzero(places[:, -1] > 1)
+    heights = 2 * places[ranked] / places[ranked, -1:] - 1
+    ranks = np.empty((len(ranked), numbers.shape[1]), np.float32)
+    for rank, column, height in zip(ranks, ranked, heights, strict=True):
+        rank[:] = np.interp(numbers[column], quantiles[column], height)
+    ranks[np.isnan(ranks)] = 0
+    return ranks
+
+
+def _side_by_side(blocks: list[np.ndarray], rows: int) -> np.ndarray:
+    """Each block is one feature's values, or several features'. There is at least one feature."""
+    features = np.vstack([np.empty((0, rows)), *blocks], dtype=np.float32, casting="unsafe")
+    return (features if len(features) else np.zeros((1, rows), np.float32)).T
 
 
 def _category_parts(text: str) -> tuple[float, int, int, int]:

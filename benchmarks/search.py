@@ -28,7 +28,9 @@ FASHION = Path("/usr/share/datasets/fashion-mnist")
 
 def fashion(scratch: Path) -> Path:
     def read(name: str, header: int) -> np.ndarray:
-        return np.frombuffer(gzip.decompress((FASHION / name).read_bytes()), np.uint8, offset=header)
+        return np.frombuffer(
+            gzip.decompress((FASHION / name).read_bytes()), np.uint8, offset=header
+        )
 
     arrays = {}
     for split, prefix in (("train", "train"), ("test", "t10k")):
@@ -50,7 +52,10 @@ def measure(arm: str, data: Path, seconds: float, seed: int, run: Path) -> dict[
     subprocess.run([*UPCURVE, "fit", data, *options], check=True, capture_output=True)
     scores = json.loads(subprocess.check_output([*UPCURVE, "evaluate", run, data, "--json"]))
     events = map(json.loads, (run / "journal.jsonl").read_text().splitlines())
-    return {"accuracy": scores["accuracy"], "networks": 1 + sum(bool(e.get("moves")) for e in events)}
+    return {
+        "accuracy": scores["accuracy"],
+        "networks": 1 + sum(bool(e.get("moves")) for e in events),
+    }
 
 
 def cell(runs: list[dict[str, float]]) -> str:

@@ -14,6 +14,13 @@ from upcurve.hardware import HERE, Hardware
 
 _WORKER = "upcurve.engine.worker"
 _TRAINING = ("upcurve.engine.trial", "upcurve.learners.trees")
+#: What else the first seconds of a run may import.
+_EARLY = (
+    *(f"upcurve.data.{name}" for name in ("prepare", "sources", "audio", "video", "scenes")),
+    *(f"upcurve.views.{name}" for name in ("table", "ngrams", "pixels", "sequences", "sound")),
+    *("upcurve.views.embedding", "upcurve.engine.blend", "upcurve.learners.ridge"),
+    *("PIL.JpegImagePlugin", "scipy.cluster.hierarchy", "scipy.sparse.csgraph", "sklearn.svm"),
+)
 #: Workers that no run has taken yet, without PyTorch and with it.
 _spares: dict[bool, list[Child]] = {False: [], True: []}
 
@@ -48,16 +55,18 @@ class Executor(Protocol):
 
 
 def warm_up(workers: int = 2, torch_workers: int = 0) -> None:
-    """Start workers now, so that the next runs in this process need not wait for their imports.
+    """Start workers and wait for their imports, so that the next runs in this process need not.
 
-    A run takes only those that it needs. They load in the background, for a few seconds.
+    A run takes only those that it needs.
     """
-    reading = ("upcurve.data.prepare", "upcurve.data.sources", "upcurve.engine.blend")
-    for _ in range(workers):
-        learning = ("upcurve.learners.ridge", "upcurve.views.embedding", "sklearn.svm")
-        _spares[False].append(Child(_WORKER, *reading, *_TRAINING, *learning))
-    for _ in range(torch_workers):
-        _spares[True].append(Child(_WORKER, _TRAINING[0], "upcurve.learners.convnet"))
+    new = {
+        False: [Child(_WORKER, *_TRAINING, *_EARLY) for _ in range(workers)],
+        True: [
+            Child(_WORKER, _TRAINING[0], "upcurve.learners.convnet") for _ in range(torch_workers)
+        ],
+    }
+    for uses_torch, children in new.items():
+        _spares[uses_torch] += [child for child in children if child.wait_until_ready()]
 
 
 @dataclass(eq=False)

@@ -14,6 +14,10 @@ class Parent:
         os.dup2(2, 1)
         threading.Thread(target=_listen, args=(on_message,), daemon=True).start()
 
+    def announce(self) -> None:
+        """Say that loading is over. This comes before any other message."""
+        self.send(True)
+
     def send(self, message: object) -> None:
         self._outbox.write(pickle.dumps(message))
         self._outbox.flush()

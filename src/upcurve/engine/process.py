@@ -26,7 +26,10 @@ _ENVIRONMENT = {
 
 
 class Child:
-    """The parent's end. Its first message to the child is the path of a log."""
+    """The parent's end. Its first message to the child is the path of a log.
+
+    The child's first message says only that it has loaded.
+    """
 
     def __init__(self, module: str, *arguments: str) -> None:
         self._process = subprocess.Popen(
@@ -37,6 +40,14 @@ class Child:
             env=os.environ | _ENVIRONMENT,
             start_new_session=True,  # Ctrl-C is for the supervisor to act on.
         )
+        self._is_ready = False
+
+    def wait_until_ready(self) -> bool:
+        """False if it died first."""
+        assert self._process.stdout
+        with suppress(EOFError):
+            self._is_ready = self._is_ready or pickle.load(self._process.stdout)
+        return self._is_ready
 
     def listen(
         self, log: Path, on_message: Callable[[object], None], on_death: Callable[[str], None]
@@ -44,7 +55,7 @@ class Child:
         def relay() -> None:
             assert self._process.stdin and self._process.stdout
             with self._process.stdout, suppress(EOFError, pickle.UnpicklingError):
-                while True:
+                while self.wait_until_ready():
                     on_message(pickle.load(self._process.stdout))
             code = self._process.wait()
             with suppress(BrokenPipeError):

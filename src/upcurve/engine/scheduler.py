@@ -7,6 +7,7 @@ geometrically, the leader gets most of the time, and nothing that could still wi
 Only the architecture searcher, which is asked when its turn comes, keeps any state.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -15,7 +16,7 @@ from upcurve.engine.events import Trial
 from upcurve.engine.folds import holdout_rows
 from upcurve.engine.outlook import Outlook
 from upcurve.engine.situation import Machine, Situation
-from upcurve.engine.tasks import Convert, Download, Job, Task
+from upcurve.engine.tasks import ChooseBlend, Convert, Download, Job, Task
 from upcurve.hardware import HERE, MOST_CORES_A_JOB
 from upcurve.learners.specs import ConvNet
 from upcurve.model.candidate import Candidate
@@ -83,9 +84,8 @@ class _Scheduler:
     def decide(self) -> Task | Widen | None:
         if self.machine.seconds_left <= 0:
             return None
-        if (
-            fetch := self._fetch() if self.machine.name == HERE else None
-        ) or self.machine.free <= 0:
+        fetch = self._fetch() if self.machine.name == HERE else None
+        if fetch or self.machine.free <= 0:
             return fetch
         options: list[_Option | _Step] = [
             *self._widenings(),
@@ -94,10 +94,20 @@ class _Scheduler:
             *self._tuning(),
             *self._searching(),
         ]
-        for option in sorted(options, key=lambda option: option.due):
+        latest = self._due_of_the_unranked()
+        for option in sorted((o for o in options if o.due <= latest), key=lambda o: o.due):
             if step := option.take() if isinstance(option, _Step) else self._job(option):
                 return step
         return None
+
+    def _due_of_the_unranked(self) -> float:
+        """A trial that is being blended may lead. A moment's wait beats giving its cores away."""
+        if not any(isinstance(task, ChooseBlend) for task in self.situation.running):
+            return math.inf
+        fresh = (self.history.living[number] for number in self.history.fresh)
+        own = (t for t in fresh if t.machine == self.machine.name and t.progress < 1)
+        wide = (t for t in own if t.work > 1 and self.machine.most_cores(t.candidate) > 1)
+        return min((2 * self.history.behind(trial) for trial in wide), default=math.inf)
 
     def _widenings(self) -> Iterator[_Step]:
         """The leader takes every core that it can use. Another job waits its turn for them."""
@@ -244,7 +254,8 @@ class _Scheduler:
             tuned += sum(job.work / 4 for job in self.situation.jobs if is_tuned(job.candidate))
             # One that is still learning gets the time its parent had, so that they compare fairly.
             work = max(3, 6 * cost(parent)) if trial.progress >= 1 else cost(parent)
-            yield _Option(_TUNER_HANDICAP * (tuned + cost(parent) + 1), child, work, trial.rows)
+            handicap = _TUNER_HANDICAP * self.outlook.hopelessness(parent)
+            yield _Option(handicap * (tuned + cost(parent) + 1), child, work, trial.rows)
 
     def _searching(self) -> Iterator[_Step]:
         root = self.exploration.root

@@ -33,7 +33,7 @@ from upcurve.pretrained.store import store_folder, stored_files
 from upcurve.search.entry import Entry, Means
 from upcurve.search.portfolio import portfolio
 
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.02
 #: Jobs aim to end this long before the time is up, and the last blend may run this long after.
 _MARGIN_SECONDS, _GRACE_SECONDS = 0.3, 0.4
 #: A job counts as hung after this many times its slice, plus this long for loading.

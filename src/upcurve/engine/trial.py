@@ -44,6 +44,7 @@ class _Trainer:
                 import_module(module)
         self.allowance = Allowance(context.cores, job.work, job.deadline)
         self.fold_work = self.prediction_cost = 0.0
+        self._least_training = min(0.4 * self.allowance.left(), 4)
 
     def run(self) -> Trial:
         job = self.job
@@ -103,8 +104,10 @@ class _Trainer:
         cost = job.candidate.learning_cost(self.dataset.profile, rows, job.gpu is not None)
         if self.validation == "refit":  # Two fits are counted already.
             return cost * (1 + min(FOLDS, np.ceil(FOLDS * ENOUGH_VALIDATED / rows))) / 2
-        # A network gains more from a new row than from seeing an old one again.
-        return cost / 2 if self.validation == "holdout" else cost
+        if self.validation == "holdout":
+            # A network gains more from a new row than from an old one, once it has made some steps.
+            return max(cost / 2, self._least_training)
+        return cost
 
     def _train(self, folds: list[slice]) -> tuple[list[Fit], np.ndarray, float]:
         earlier = None

@@ -41,6 +41,7 @@ def main(*preloaded: str) -> None:
     with startup.hiding("pandas"):
         for module in preloaded:
             import_module(module)
+    supervisor.announce()
     while True:
         supervisor.send(_run(*inbox.tasks.get()))
         _return_memory()

@@ -12,8 +12,10 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from upcurve.views.base import ExampleView, Extracted
-from upcurve.views.specs import ViewSpec
+from upcurve.views.base import DerivedView, ExampleView, Extracted
+from upcurve.views.specs import Derived, Steps, ViewSpec
+
+_MOST_SHARED_BYTES = 1 << 15
 
 
 class ViewCache:
@@ -27,13 +29,19 @@ class ViewCache:
         self._path = folder / ("kept" if spec.is_dear else "scratch") / f"{name}.rows"
         self._path.parent.mkdir(parents=True, exist_ok=True)
         self._path.touch()
+        # Decoding is most of the cost of a short sequence, and several views start from the same.
+        self._grids: ViewCache | None = None
+        if isinstance(spec, Derived) and isinstance(spec.grid, Steps):
+            assert isinstance(view, DerivedView)
+            grids = ViewCache(folder, spec.grid, view.grid)
+            self._grids = grids if grids.row_bytes <= _MOST_SHARED_BYTES else None
 
     def __len__(self) -> int:
         return self._path.stat().st_size // self._record.itemsize
 
     @property
     def row_bytes(self) -> int:
-        return self._record.itemsize
+        return self._record.itemsize + (0 if self._grids is None else self._grids.row_bytes)
 
     def extend(self, table: pa.Table, rows: int) -> None:
         """Hold at least the first `rows` rows of `table`."""
@@ -41,10 +49,17 @@ class ViewCache:
         if rows <= start:
             return
         records = np.zeros(rows - start, self._record)
-        records["values"], records["readable"] = self._view.extract(table[start:rows])
+        records["values"], records["readable"] = self._extract(table, start, rows)
         with open(os.open(self._path, os.O_WRONLY), "wb") as file:
             file.seek(start * self._record.itemsize)
             file.write(records.data)
+
+    def _extract(self, table: pa.Table, start: int, stop: int) -> Extracted:
+        if self._grids is None or not isinstance(self._view, DerivedView):
+            return self._view.extract(table[start:stop])
+        self._grids.extend(table, stop)
+        grids, readable = (np.array(part[start:]) for part in self._grids.first(stop))
+        return Extracted(self._view.derive(grids), readable)
 
     def first(self, rows: int) -> Extracted:
         records = np.asarray(np.memmap(self._path, self._record, "r", shape=(rows,)))

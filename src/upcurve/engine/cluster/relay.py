@@ -94,6 +94,7 @@ class _Relay:
         self._supervisor = Parent(lambda message: loop.call_soon_threadsafe(self._obey, message))
 
     async def serve(self, address: str) -> None:
+        self._supervisor.announce()
         try:
             ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
         except (OSError, RuntimeError, ValueError) as error:

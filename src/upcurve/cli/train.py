@@ -54,7 +54,7 @@ def resume(arguments: Namespace) -> None:
     run, data, began = arguments.run, arguments.data, arguments.began
     train(
         lambda listener: resumed_run(
-            run, seconds, data, began, listener, getattr(arguments, "ray", None)
+            run, seconds, data, began, listener, arguments.ray
         )
     )
 

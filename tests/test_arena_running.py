@@ -68,7 +68,8 @@ def test_the_protocol(play, task, tmp_path, sandboxed):
         import json
         example, labels = next(iter(dataset))
         self.seen += [example.shape, str(example.dtype), float(labels.sum()), len(dataset)]
-        print(json.dumps([self.seen, remaining_time_budget]))
+        with open("/dev/stdout", "w") as output:
+            json.dump([self.seen, remaining_time_budget], output)
         self.done_training = True
     """
     result = play(then, "1 - right / 3", setup, sandboxed=sandboxed)

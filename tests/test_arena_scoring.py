@@ -9,7 +9,15 @@ from arena_helpers import SHAPE, signs
 
 from upcurve.arena.predictions import find_predictions, read_prediction, score_folder
 from upcurve.arena.ranking import dense_ranks, standings
-from upcurve.arena.scoring import Curve, alc, alc_paper, log_time, normalised_bac, seconds_at
+from upcurve.arena.scoring import (
+    Curve,
+    alc,
+    alc_paper,
+    log_time,
+    normalised_bac,
+    seconds_at,
+    trapezoids,
+)
 from upcurve.arena.task import Task
 from upcurve.errors import InputError
 
@@ -33,6 +41,13 @@ def test_bac_is_thresholded_and_not_soft():
     assert normalised_bac(SOLUTION[:, :2], PREDICTION[:, :2]) == exactly(0.6666666667)
 
 
+def test_accuracy_is_soft_and_only_for_single_classes():
+    curve = Curve(10)
+    curve.add(1, SOLUTION, PREDICTION)
+    curve.add(2, np.eye(2), np.array([[0.8, 0.2], [0.3, 0.3]]))
+    assert curve.accuracy == exactly([0.65])
+
+
 def test_the_time_axis():
     shares = [log_time(seconds, 1200) for seconds in (10, 60, 300, 600)]
     assert shares == exactly([0.0506321379, 0.2276702487, 0.5885190554, 0.7876096570])
@@ -40,19 +55,24 @@ def test_the_time_axis():
 
 
 @pytest.mark.parametrize(
-    ("times", "scores", "budget", "area"),
+    ("times", "scores", "budget", "steps", "sloped"),
     [
-        ([10, 60, 300], [0.2, 0.6, 0.8], 1200, 0.5811016619),
-        ([10, 60, 300], [0.2, 0.6, 0.8], 7200, 0.6610362784),
-        ([10, 60, 300], [0.2, 0.8, 0.6], 1200, 0.5709752343),
-        ([60], [1.0], 1200, 0.7723297513),
-        ([10, 60], [-0.5, 0.5], 1200, 0.2976458202),
-        ([60, 1500], [0.5, 0.9], 1200, 0.3861648757),
-        ([], [], 1200, 0),
+        ([10, 60, 300], [0.2, 0.6, 0.8], 1200, 0.5811016619, 0.6576573785),
+        ([10, 60, 300], [0.2, 0.6, 0.8], 7200, 0.6610362784, 0.7096363152),
+        ([10, 60, 300], [0.2, 0.8, 0.6], 1200, 0.5709752343, 0.5930650007),
+        ([60], [1.0], 1200, 0.7723297513, 0.8861648757),
+        ([10, 60], [-0.5, 0.5], 1200, 0.2976458202, 0.3735068412),
+        ([], [], 1200, 0, 0),
     ],
 )
-def test_alc_holds_the_latest_score_until_the_budget(times, scores, budget, area):
-    assert alc(times, scores, budget) == exactly(area)
+def test_alc_holds_the_latest_score_until_the_budget(times, scores, budget, steps, sloped):
+    assert alc(times, scores, budget) == exactly(steps)
+    corners = [(log_time(t, budget), score) for t, score in zip(times, scores, strict=True)]
+    assert trapezoids([(0, 0), *corners]) == exactly(sloped)
+
+
+def test_a_late_prediction_is_dropped():
+    assert alc([60, 1500], [0.5, 0.9], 1200) == exactly(0.3861648757)
 
 
 def test_the_papers_alc_is_trapezoids():

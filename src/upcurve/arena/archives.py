@@ -3,6 +3,7 @@
 import io
 import shutil
 import stat
+import sys
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -38,6 +39,15 @@ def check_zip(path: Path, most_bytes: int) -> list[PurePosixPath]:
         if damaged := archive.testzip():
             raise BadZipFile(f"{some([damaged])} is damaged")
         return list(members)
+
+
+def read_from_zip(path: Path, name: str, most_bytes: int) -> bytes | None:
+    with _opened(path, sys.maxsize) as (archive, members):
+        member = members.get(PurePosixPath(name))
+        if member is None or member.file_size > most_bytes:
+            return None
+        with archive.open(member) as file:
+            return file.read(most_bytes)
 
 
 def unpack_zip(path: Path, folder: Path, most_bytes: int) -> None:
@@ -78,7 +88,7 @@ def _members(archive: ZipFile, most_bytes: int) -> dict[PurePosixPath, ZipInfo]:
     for member in archive.infolist():
         written = member.filename.replace("\\", "/")  # As Windows PowerShell writes names.
         name = PurePosixPath(written)
-        if fault := _fault(member, name) or (name in members and "is there twice"):
+        if fault := _fault(archive, member, name) or (name in members and "is there twice"):
             raise InputError(f"The zip is refused: {some([member.filename])} {fault}.")
         if not written.endswith("/") and "__MACOSX" not in name.parts and name.name != ".DS_Store":
             members[name] = member
@@ -88,7 +98,7 @@ def _members(archive: ZipFile, most_bytes: int) -> dict[PurePosixPath, ZipInfo]:
     if both := folders.intersection(members):
         raise InputError(f"The zip is refused: {some(map(str, both))} is a file and a folder.")
     # `ZipFile` never yields more of a file than is declared here.
-    if sum(member.file_size for member in members.values()) > most_bytes:
+    if sum(member.file_size for member in archive.infolist()) > most_bytes:
         raise InputError(f"The zip is refused: it unpacks to more than {size_text(most_bytes)}.")
     tops = {PurePosixPath(*name.parts[:1]) for name in members}
     if len(tops) == 1 and (top := tops.pop()) in folders:
@@ -96,7 +106,7 @@ def _members(archive: ZipFile, most_bytes: int) -> dict[PurePosixPath, ZipInfo]:
     return members
 
 
-def _fault(member: ZipInfo, name: PurePosixPath) -> str | None:
+def _fault(archive: ZipFile, member: ZipInfo, name: PurePosixPath) -> str | None:
     if name.is_absolute() or ".." in name.parts:
         return "leads out of its folder"
     if stat.S_IFMT(member.external_attr >> 16) not in (0, stat.S_IFREG, stat.S_IFDIR):
@@ -106,8 +116,8 @@ def _fault(member: ZipInfo, name: PurePosixPath) -> str | None:
         return "has too long a name"
     if member.flag_bits & _ENCRYPTED:
         return "is encrypted"
-    if member.header_offset < 0:
-        return "starts before the zip does"
+    if not 0 <= member.header_offset <= archive.start_dir:
+        return "lies outside the zip"
     # The other methods can expand without bound in one step.
     if member.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
         return "is compressed by another method than Deflate"

@@ -14,7 +14,7 @@ import msgspec
 from upcurve.arena import sandbox
 from upcurve.arena.limits import Limits, size_text
 from upcurve.arena.processes import descendants, end_descendants, memory_of
-from upcurve.arena.protocol import Order
+from upcurve.arena.protocol import GO, Order
 from upcurve.arena.results import Ending, Status
 from upcurve.arena.stage import CODE, TEST, TRAIN, Stage
 
@@ -63,6 +63,10 @@ class Contestant:
             self._tmpfs = os.open(f"/proc/{keeper}/root{sandbox.SCRATCH}", os.O_RDONLY)
             for pid in others:  # Should the machine run out of memory, these go first.
                 Path(f"/proc/{pid}/oom_score_adj").write_text("1000")
+
+    def proceed(self) -> None:
+        with suppress(ConnectionError):
+            self.channel.send(GO)
 
     def breach(self) -> Ending | None:
         """The limit that the submission is over, if any."""

@@ -23,6 +23,8 @@ def table_rows(result: Result) -> Iterator[dict[str, object]]:
         "alc": curve and curve.alc,
         "alc_paper": curve and curve.alc_paper,
     }
-    points = list(zip(curve.times, curve.nauc, curve.bac, strict=True)) if curve else []
+    points: list[tuple] = (
+        list(zip(curve.times, curve.nauc, curve.bac, strict=True)) if curve else []
+    )
     for point in points or [(None, None, None)]:
         yield run | dict(zip(("seconds", "nauc", "bac"), point, strict=True))

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from upcurve.hardware import available_cores, available_memory, claim
-from upcurve.units import parse_duration, parse_size
+from upcurve.units import parse_bytes, parse_duration, parse_size
 
 _MOST_DISK = 4 << 30
 
@@ -40,7 +40,7 @@ class Limits(Struct, frozen=True):
             min(max(seconds, 60), 1200) if setup_time is None else parse_duration(setup_time),
             hardware.cores,
             share - default_disk if memory is None else parse_size(memory),
-            default_disk if disk is None else parse_size(disk),
+            default_disk if disk is None else parse_bytes(disk),
             gpu,
         )
 

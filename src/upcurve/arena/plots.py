@@ -4,7 +4,7 @@ import io
 import threading
 import warnings
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -13,7 +13,7 @@ from upcurve.arena.scoring import Curve, log_time
 
 COLOURS = ("#2563eb", "#ea580c", "#059669", "#c026d3", "#ca8a04", "#0891b2", "#dc2626", "#64748b")
 _ROUND_SECONDS = (0.2, 0.5, 1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800, 3600, 7200, 21_600)
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "font.size": 10,
     "text.parse_math": False,
     "svg.fonttype": "none",

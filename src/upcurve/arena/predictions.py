@@ -45,7 +45,9 @@ def write_end(folder: Path, duration: float, succeeded: bool, now: float) -> Non
 
 def write_scores(folder: Path, curve: Curve) -> None:
     values = {"score": curve.alc, "Duration": curve.times[-1] if curve.times else 0}
-    _write_yaml(folder / SCORES, values | {"timestamps": curve.times, "nauc_scores": curve.nauc})
+    lists = {"timestamps": curve.times, "nauc_scores": curve.nauc}
+    lists |= {"accuracy": curve.accuracy} if curve.accuracy else {}
+    _write_yaml(folder / SCORES, values | lists)
 
 
 def read_timing(folder: Path) -> Timing:

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 _HEADER = struct.Struct("<BQ")
 LONGEST_TEXT = 2000
-#: The arena's only message: the clock has started, and the records are in place.
+#: The arena's only message, which answers CONFINED and READY.
 GO = b"g"
 
 

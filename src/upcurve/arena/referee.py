@@ -9,7 +9,7 @@ import numpy as np
 
 from upcurve.arena.contestant import Contestant
 from upcurve.arena.limits import Limits
-from upcurve.arena.protocol import GO, Decoder, GarbledError, Kind
+from upcurve.arena.protocol import Decoder, GarbledError, Kind
 from upcurve.arena.recorder import Recorder
 from upcurve.arena.results import Ending, Status
 from upcurve.arena.stage import Stage
@@ -100,12 +100,12 @@ class Referee:
         if kind == Kind.CONFINED and not self.is_confined:
             self.is_confined = True
             self._contestant.note_confined()
+            self._contestant.proceed()
         elif kind == Kind.READY and not self.has_started:
             self._recorder.start(time.time())
             self._started = time.monotonic()
             self._stage.reveal_records()
-            with suppress(ConnectionError):
-                self._contestant.channel.send(GO)
+            self._contestant.proceed()
         elif kind == Kind.PREDICTION and self.has_started:
             values = np.frombuffer(payload).reshape(self._shape)
             if not np.isfinite(values).all():

@@ -12,7 +12,7 @@ from upcurve.arena.limits import Limits
 from upcurve.arena.scoring import Curve
 from upcurve.arena.stage import STAGE
 from upcurve.arena.task import Traits
-from upcurve.arena.versions import read_versioned
+from upcurve.arena.versions import decode_versioned
 from upcurve.errors import InputError
 from upcurve.files import atomically
 
@@ -75,5 +75,5 @@ def find_results(folders: Iterable[Path]) -> list[Result]:
         if not found:
             raise InputError(f"There is no arena run in {str(folder)!r}: it has no {RESULT}.")
         paths.update(found)
-    results = (read_versioned(path, Result, FORMAT) for path in sorted(paths))
+    results = (decode_versioned(path.read_bytes(), Result, FORMAT, path) for path in sorted(paths))
     return sorted(results, key=lambda result: result.began)

@@ -42,6 +42,7 @@ def command(stage: Path | None, disk: int, gpu: bool = False) -> list[str]:
     words += ["--proc", "/proc", "--remount-ro", "/proc"]
     words += ["--dir", "/dev", "--symlink", str(SCRATCH), "/dev/shm"]
     words += ["--symlink", "/proc/self/fd", "/dev/fd"]
+    words += ["--symlink", "fd/1", "/dev/stdout", "--symlink", "fd/2", "/dev/stderr"]
     devices = [Path("/dev", name) for name in _DEVICES]
     for device in devices + (sorted(Path("/dev").glob("nvidia*")) if gpu else []):
         words += ["--dev-bind", str(device), str(device)]

@@ -30,6 +30,12 @@ def normalised_bac(solution: np.ndarray, prediction: np.ndarray) -> float:
     return float(1 - np.mean(missed + false_alarms))
 
 
+def soft_accuracy(solution: np.ndarray, prediction: np.ndarray) -> float:
+    """The mean share of a row's absolute sum that goes to its one true class."""
+    totals = np.abs(prediction).sum(axis=1)
+    return float(np.mean((solution * prediction).sum(axis=1) / np.where(totals, totals, 1)))
+
+
 def log_time(seconds: float, budget: float) -> float:
     """The share of the ALC's weight that lies before this moment."""
     return math.log1p(seconds / T0) / math.log1p(budget / T0)
@@ -53,8 +59,11 @@ def alc_paper(times: Sequence[float], scores: Sequence[float], budget: float) ->
         for t, score in [(0.0, 0.0), *zip(times, scores, strict=True)]
         if t <= budget - 1
     ]
-    if not corners:
-        return 0.0
+    return trapezoids(corners) if corners else 0.0
+
+
+def trapezoids(corners: Sequence[tuple[float, float]]) -> float:
+    """The area under straight lines between the corners, and then level up to 1."""
     x, y = zip(*corners, (1.0, corners[-1][1]), strict=True)
     return float(np.trapezoid(y, x))
 
@@ -66,10 +75,14 @@ class Curve(Struct):
     times: list[float] = []
     nauc: list[float] = []
     bac: list[float] = []
+    #: Only for information, and only where each example has one class.
+    accuracy: list[float] = []
 
     def add(self, seconds: float, solution: np.ndarray, prediction: np.ndarray) -> None:
         self.nauc.append(metrics.nauc(solution, prediction))
         self.bac.append(normalised_bac(solution, prediction))
+        if (solution.sum(axis=1) == 1).all():
+            self.accuracy.append(soft_accuracy(solution, prediction))
         self.times.append(seconds)
 
     @property

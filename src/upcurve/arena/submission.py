@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from upcurve.arena.archives import MOST_FILES, check_zip, unpack_zip, write_zip
 from upcurve.arena.limits import size_text
+from upcurve.arena.submissions import READY
 from upcurve.errors import InputError
 
 MOST_BYTES = 300 << 20
@@ -23,16 +24,13 @@ class Submission(NamedTuple):
     def find(cls, given: str | Path) -> "Submission":
         """From a path, or from the name of a ready submission where no submission has that path."""
         path = Path(given)
-        if not (path.is_file() or (path / _MODEL).exists()):
-            from upcurve.arena.submissions import READY
-
-            if str(given) in READY:
-                return cls(str(given), READY[str(given)])
-            if not path.exists():
-                raise InputError(
-                    f"There is no submission {str(given)!r}. Name a folder or a zip with "
-                    f"model.py, or one of {', '.join(READY)}."
-                )
+        if str(given) in READY and not (path / _MODEL).exists():
+            return cls(str(given), READY[str(given)])
+        if not path.exists():
+            raise InputError(
+                f"There is no submission {str(given)!r}. Name a folder or a zip with model.py, "
+                f"or one of {', '.join(READY)}."
+            )
         if path.name == str(_MODEL):
             path = path.parent
         return cls(Path(os.path.abspath(path)).name.removesuffix(".zip"), path.resolve())

@@ -1,5 +1,6 @@
 """A dataset as the arena holds it: with its answers, and with what meta-learning wants to know."""
 
+import hashlib
 from pathlib import Path
 
 import numpy as np
@@ -75,6 +76,14 @@ class Task:
     def secrets(self) -> list[Path]:
         """The files that hold test labels, or may."""
         return self.test.files + ([self.layout.solution] if self.layout.solution else [])
+
+    def fingerprint(self) -> str:
+        """Of the test split, which is the same in a copy under any name."""
+        digest = hashlib.sha256(b"" if self.solution is None else self.solution.tobytes())
+        for path in self.test.files:
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+        return digest.hexdigest()
 
     def validate(self, decoding: bool = True) -> None:
         """Read every record, and raise what is wrong with the first that is damaged."""

@@ -22,8 +22,7 @@ def check_version(found: int, known: int, path: Path) -> None:
         )
 
 
-def read_versioned(path: Path, type: type[T], known: int) -> T:
-    content = path.read_bytes()
+def decode_versioned(content: bytes, type: type[T], known: int, path: Path) -> T:
     try:
         check_version(msgspec.json.decode(content, type=_Versioned).format, known, path)
         return msgspec.json.decode(content, type=type)

@@ -17,6 +17,8 @@ from upcurve.errors import InputError
 
 def score(arguments: Namespace) -> None:
     task, folder = Task(arguments.dataset), arguments.folder
+    if arguments.plot and arguments.plot.suffix.lower() != ".png":
+        raise InputError(f"--plot takes a .png file, and not {str(arguments.plot)!r}.")
     if not (folder / START).exists():
         _score_untimed(task, arguments)
         return
@@ -33,8 +35,6 @@ def score(arguments: Namespace) -> None:
     if arguments.plot:
         from upcurve.arena.plots import plot_run
 
-        if arguments.plot.suffix.lower() != ".png":
-            raise InputError(f"--plot takes a .png file, and not {str(arguments.plot)!r}.")
         arguments.plot.write_bytes(plot_run(curve, task.name))
 
 
@@ -106,12 +106,12 @@ def export(arguments: Namespace) -> None:
     import pyarrow as pa
 
     from upcurve.arena.export import table_rows
-    from upcurve.cli.output import write_table
+    from upcurve.cli.output import write_tables
 
     if (out := arguments.out) and out.is_file() and out.suffix not in (".csv", ".parquet"):
         raise InputError(f"--out {str(out)!r} exists, and is not a table. Name a new file.")
     rows = [row for result in find_results(arguments.folders) for row in table_rows(result)]
-    write_table(pa.Table.from_pylist(rows), out)
+    write_tables(iter([pa.Table.from_pylist(rows)]), out)
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:

@@ -1,4 +1,4 @@
-"""The commands `arena run` and `arena compare`."""
+"""The commands `arena kit`, `arena run` and `arena compare`."""
 
 import signal
 import threading
@@ -15,12 +15,18 @@ from upcurve.arena.results import RESULT, Result
 from upcurve.arena.runner import LOG, Cores, Runner, check_unused
 from upcurve.arena.scoring import Curve
 from upcurve.arena.submission import Submission
+from upcurve.arena.submissions import write_starting_kit
 from upcurve.arena.task import Task
 from upcurve.cli.arena_results import describe_curve, print_ranking
 from upcurve.cli.terminal import printable, say
 from upcurve.errors import InputError, UpcurveError, some
 from upcurve.hardware import available_cores
 from upcurve.units import parse_duration
+
+
+def kit(arguments: Namespace) -> None:
+    write_starting_kit(arguments.folder)
+    print(printable(f"The starting kit is in {arguments.folder}. Begin with its README.md."))
 
 
 def run(arguments: Namespace) -> None:

@@ -41,6 +41,7 @@ def confine(order: Order) -> None:
     _lower(resource.RLIMIT_NPROC, 1024 + 32 * len(order.cores))
     _lower(resource.RLIMIT_NOFILE, 4096)
     if order.user is not None:
+        os.fchmod(1, 0o622)  # Or /dev/stdout would open only for root.
         os.setgroups([])
         os.setgid(order.user)
         os.setuid(order.user)

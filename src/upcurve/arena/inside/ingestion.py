@@ -33,6 +33,7 @@ def ingest(order: Order) -> NoReturn:
         channel.sendall(encode(kind, payload))
 
     send(Kind.CONFINED)
+    channel.recv(len(GO))
     try:
         _train_and_test(order, send, lambda: channel.recv(len(GO)))
         send(Kind.DONE)

@@ -95,9 +95,11 @@ class AutoDLDataset:
         fields = self.metadata.fields
         shapes = []
         for bundle, spec in enumerate(fields.matrix_spec):
-            shape = [None if size == VARIES else size for size in fields.shape(bundle)]
-            # Image files have their own size and number, whatever is declared.
-            shapes.append([None, None, None, shape[3]] if spec.format == "COMPRESSED" else shape)
+            steps, rows, columns, channels = fields.shape(bundle)
+            if spec.format == "COMPRESSED":  # The converters miscount frames, and swap the sides.
+                steps = steps if steps == 1 else VARIES
+                rows = columns = rows if rows == columns else VARIES
+            shapes.append([None if n == VARIES else n for n in (steps, rows, columns, channels)])
         signature = tuple(tf.TensorSpec(s, tf.float32) for s in [*shapes, [fields.output_dim]])
         return tf.data.Dataset.from_generator(self.__iter__, output_signature=signature)
 
@@ -110,4 +112,4 @@ class AutoDLDataset:
     @cached_property
     def _split(self) -> Split:
         """Opened on first use: there are no records until the clock starts."""
-        return Split(self.folder)
+        return Split(self.folder, self.metadata.fields)

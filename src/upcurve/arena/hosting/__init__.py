@@ -1,0 +1,1 @@
+"""A blind code-submission challenge, served from one machine."""

@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import Any
 
 import upcurve
+from upcurve.data.columns import typed_table
 from upcurve.data.sources import open_data
 
 UPCURVE = [sys.executable, "-m", "upcurve"]
@@ -86,7 +87,9 @@ def main(run: Path, data: Path) -> None:
         given = [raw.base / name for name in raw.files[:100]]
         rows = [base64.b64encode(path.read_bytes()).decode() for path in given]
     else:
-        given = rows = raw.table[:BATCH].to_pylist()
+        table, _ = typed_table(raw.part(0, BATCH), model.schema.fields)
+        rows = [{n: v if v == v else None for n, v in row.items()} for row in table.to_pylist()]
+        given = rows
     show_latency("`predict`, one row", timed(partial(model.predict, [x]) for x in given[:SINGLES]))
     [seconds] = timed([partial(model.predict, given)])
     show("`predict`, many rows", f"{len(given) / seconds:,.0f} a second")

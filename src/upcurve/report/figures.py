@@ -64,10 +64,10 @@ def metrics(held: HeldOut) -> list[Metric]:
 def interval(held: HeldOut, value: float) -> tuple[float, float] | None:
     """A 95% interval for the run's metric. None if resampling the rows never moves it."""
     groups = np.searchsorted(held.dataset.boundaries, held.rows, "right")
-    members = np.split(np.arange(len(groups)), np.flatnonzero(np.diff(groups)) + 1)
-    error = _standard_error(held, members)
+    starts = np.flatnonzero(np.diff(groups, prepend=-1))
+    error = _standard_error(held, starts)
     if held.target.metric == "accuracy":  # Wilson's interval, which holds near 0 and 1 too.
-        count = value * (1 - value) / error**2 if error else len(members)
+        count = value * (1 - value) / error**2 if error else len(starts)
         centre = value + _Z**2 / (2 * count)
         reach = _Z * math.sqrt(value * (1 - value) / count + (_Z / (2 * count)) ** 2)
         return (centre - reach) / (1 + _Z**2 / count), (centre + reach) / (1 + _Z**2 / count)
@@ -75,17 +75,18 @@ def interval(held: HeldOut, value: float) -> tuple[float, float] | None:
     return (max(low, value - _Z * error), min(high, value + _Z * error)) if error else None
 
 
-def _standard_error(held: HeldOut, groups: list[np.ndarray]) -> float:
+def _standard_error(held: HeldOut, starts: np.ndarray) -> float:
     """By resampling groups, whose rows err together. Of very many, a share is drawn each time."""
-    share = _RESAMPLED_VALUES / held.truth.size
-    drawn = min(len(groups), max(_LEAST_GROUPS, int(share * len(groups))))
+    sizes, share = np.diff(starts, append=len(held.rows)), _RESAMPLED_VALUES / held.truth.size
+    drawn = min(len(starts), max(_LEAST_GROUPS, int(share * len(starts))))
     random, target, values = np.random.default_rng(0), held.target, []
-    for picks in random.integers(len(groups), size=(_RESAMPLES, drawn)):
-        rows = np.concatenate([groups[pick] for pick in picks])
+    for picks in random.integers(len(starts), size=(_RESAMPLES, drawn)):
+        ends = sizes[picks].cumsum()
+        rows = np.arange(ends[-1]) + np.repeat(starts[picks] + sizes[picks] - ends, sizes[picks])
         sample = held.truth[rows], held.expected[rows]
         values.append(decision.score(target.metric, target, *sample, held.cutoffs))
     defined = [value for value in values if value is not None]
-    return float(np.std(defined)) * math.sqrt(drawn / len(groups)) if defined else 0
+    return float(np.std(defined)) * math.sqrt(drawn / len(starts)) if defined else 0
 
 
 def by_class(held: HeldOut) -> list[ClassFigures]:

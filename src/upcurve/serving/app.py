@@ -17,12 +17,14 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 import upcurve
 from upcurve.data.raw import Raw
-from upcurve.data.schema import Schema
+from upcurve.data.schema import TABULAR, Schema
 from upcurve.errors import InputError
 from upcurve.hardware import available_cores
 from upcurve.serving import examples, openapi
 from upcurve.serving.answers import Refusal, answer, describe
 from upcurve.serving.latest import Latest
+
+_SMALL_BYTES = 4096
 
 
 class _Rows(msgspec.Struct, forbid_unknown_fields=True):
@@ -41,11 +43,17 @@ def create_app(latest: Latest, most_bytes: int, hosts: Sequence[str]) -> FastAPI
         yield
         stop.set()
 
-    async def respond(read: Callable[[Schema], Raw]) -> Response:
+    async def respond(read: Callable[[Schema], Raw], is_small: bool = False) -> Response:
         version = latest.version
-        return await asyncio.wrap_future(
-            pool.submit(lambda: _json(answer(version, read(version.model.schema))))
-        )
+        schema = version.model.schema
+
+        def work() -> Response:
+            return _json(answer(version, read(schema)))
+
+        # A few rows of a table take hardly longer than waking a thread does.
+        if is_small and all(field.kind in TABULAR for field in schema.used):
+            return work()
+        return await asyncio.wrap_future(pool.submit(work))
 
     app = FastAPIOffline(
         redoc_url=None,
@@ -72,7 +80,9 @@ def create_app(latest: Latest, most_bytes: int, hosts: Sequence[str]) -> FastAPI
     async def predict_rows(request: Request) -> Response:
         """Each row is an object with the model's columns. Null is a missing value."""
         body = await request.body()
-        return await respond(lambda schema: examples.from_rows(_rows(body), schema))
+        return await respond(
+            lambda schema: examples.from_rows(_rows(body), schema), len(body) < _SMALL_BYTES
+        )
 
     @app.post("/predict/files", responses=outcomes)
     async def predict_files(files: list[UploadFile]) -> Response:

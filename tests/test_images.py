@@ -4,8 +4,9 @@ from helpers import csv_rows, events, first_model, fit, prepared, run, stripes, 
 from PIL import Image
 
 import upcurve
-from upcurve.data.images import decode
+from upcurve.data.images import decode, decode_all
 from upcurve.data.sources import open_data
+from upcurve.views.specs import Pixels
 
 GREY = Image.fromarray(np.add.outer(4 * np.arange(32), 3 * np.arange(32)).astype(np.uint8))
 ROTATED = Image.Exif()
@@ -27,6 +28,22 @@ def test_every_mode_decodes_like_its_plain_copy(tmp_path, name):
     image.save(tmp_path / name, **options)
     difference = decode(str(tmp_path / name), 32).astype(int) - np.asarray(GREY.convert("RGB"))
     assert np.abs(difference).max() <= 3
+
+
+@pytest.mark.parametrize("shape", [(28, 28), (20, 33, 3), (14, 9, 1), (14, 14, 3)])
+def test_an_array_decodes_at_once_as_it_does_one_by_one(shape):
+    pictures = np.random.default_rng(0).integers(0, 256, (5, *shape), np.uint8)
+    assert np.array_equal(decode_all(pictures, 14, 3), [decode(p, 14, 3) for p in pictures])
+
+
+def test_every_mode_in_one_folder(tmp_path):
+    copies = COPIES | {"dot.png": (GREY.resize((1, 1)), {})}
+    for number, (name, (image, options)) in enumerate(copies.items()):
+        (tmp_path / str(number % 2)).mkdir(exist_ok=True)
+        image.save(tmp_path / str(number % 2) / name, **options)
+    pixels, readable = Pixels("image", 32).open(None).extract(prepared(tmp_path).dataset.table)
+    assert readable.tolist() == [True] * 8
+    assert (np.abs(pixels[..., 0].astype(int) - GREY).max(axis=(1, 2)) <= 3).sum() == 7
 
 
 def test_damaged_files_decode_to_nothing(tmp_path):

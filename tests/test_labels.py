@@ -1,3 +1,5 @@
+from datetime import date, datetime
+
 import msgspec
 import numpy as np
 import pandas as pd
@@ -25,6 +27,8 @@ def round_trip(y):
         np.array([-1, 1], np.int8),
         np.array([100, 3, 7]),
         np.array([0.1, 2.0], np.float32),
+        np.array(["2024-03-01", "2023-12-31"], "datetime64[D]"),
+        np.array(["2024-03-01", "2024-03-01T12:30:00.5"], "datetime64[ns]"),
         np.array([[0, 1, 1], [1, 0, 0]]),
         np.array([[False, True], [True, True]]),
     ],
@@ -43,6 +47,8 @@ def test_arrays_come_back_with_their_type(y):
         ["NA", "None", "nan"],
         ["1", "2"],
         ["true", "True"],
+        [date(2024, 3, 1), date(2023, 12, 31)],
+        [datetime(2024, 3, 1, 12), datetime(2024, 3, 1)],
         pd.Series(["b", "a"], dtype="category"),
         pd.Series(["b", "a"], dtype="string[pyarrow]"),
         [{"a", "b"}, set(), {"b"}],

@@ -1,4 +1,6 @@
 import gzip
+import unicodedata
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ from upcurve import InputError
 from upcurve.data.columns import canonical, typed_table
 from upcurve.data.dates import date_format, to_seconds
 from upcurve.data.numbers import to_numbers
+from upcurve.data.schema import Field
 from upcurve.data.sources import open_data
 
 FRAME = people(120)
@@ -37,6 +40,14 @@ SPELLINGS = {
     "currency": with_columns(income=FRAME.income.map("${:,.2f}".format)).encode(),
     "day first": with_columns(joined=DATES.strftime("%d/%m/%Y")).encode(),
     "month first": with_columns(joined=DATES.strftime("%m/%d/%y")).encode(),
+    "serial dates": with_columns(
+        joined=(DATES.date - date(1899, 12, 30)).map(lambda d: d.days)
+    ).encode(),
+    "compact dates": with_columns(joined=DATES.strftime("%Y%m%d")).encode(),
+    "upper-case label": CLEAN.replace("label", "LABEL ").encode(),
+    "separate accents": unicodedata.normalize("NFD", CLEAN).encode(),
+    "old line ends": CLEAN.replace("\n", "\r").encode(),
+    "separator line": f"sep=,\n{CLEAN}".encode(),
     "month names": with_columns(joined=DATES.strftime("%b %d, %Y")).encode(),
 }
 
@@ -87,9 +98,9 @@ def test_the_user_overrides_a_kind():
     ("texts", "decimal_comma", "numbers"),
     [
         (
-            ["1,234.5", " 7 ", "-.5", "1e3", "12%", "(3)", "−2"],
+            ["1,234.5", " 7 ", "-.5", "1e3", "12%", "(3)", "−2", "4-"],
             False,
-            [1234.5, 7, -0.5, 1000, 12, -3, -2],
+            [1234.5, 7, -0.5, 1000, 12, -3, -2, -4],
         ),
         (["1.234,5", "0,25", "1 000"], True, [1234.5, 0.25, 1000]),
         (["", "abc", "inf", "1,5,7", None], False, [np.nan] * 5),
@@ -112,6 +123,40 @@ def test_a_decimal_mark_is_read_for_each_column_and_remembered(tmp_path):
     fields = prepared(tmp_path / "train.csv").dataset.schema.fields
     table, _ = typed_table(open_data(tmp_path / "new.csv", "test"), fields)
     assert table.to_pylist() == [{"point": 1.234, "comma": 1.234}]
+
+
+def test_a_file_that_has_changed_its_decimal_mark_has_done_so_in_every_column(tmp_path):
+    (tmp_path / "new.csv").write_text("A;b\n2,5;1,234\n")
+    fields = Field("a", "number"), Field("b", "number")
+    table, _ = typed_table(open_data(tmp_path / "new.csv", "test"), fields)
+    assert table.to_pylist() == [{"a": 2.5, "b": 1.234}]
+
+
+def test_a_column_is_not_taken_for_its_namesake_in_another_case():
+    with pytest.raises(InputError, match="lacks the columns 'A'"):
+        typed_table(open_data({"a": [1]}, "test"), [Field("a", "number"), Field("A", "number")])
+
+
+def test_serial_numbers_are_dates_where_the_model_or_the_name_says_so():
+    for cells in ([45355.5], ["45355.5"]):
+        table, _ = typed_table(open_data({"d": cells}, "test"), [Field("d", "date", "clear")])
+        assert table["d"].to_pylist() == [pd.Timestamp("2024-03-04 12:00").timestamp()]
+    numbers = 40_000 + 7 * FRAME.age
+    fields = prepared(FRAME.assign(salary=numbers, OrderDate=numbers)).dataset.schema.fields
+    assert [field.kind for field in fields[-2:]] == ["number", "date"]
+
+
+def test_ids_in_a_file_sorted_by_class_are_not_learnt_from(tmp_path):
+    frame = FRAME.sort_values("label", ignore_index=True)
+    frame.assign(CustomerID=range(9000, 9840, 7)).to_csv(tmp_path / "data.csv")
+    assert prepared(tmp_path / "data.csv").dataset.table.column_names == list(FRAME)[:-1]
+
+
+def test_masked_and_sparse_cells_in_memory():
+    masked = np.ma.masked_equal([[1, -9], [2, 3]], -9)
+    assert open_data(masked, "test").table["1"].to_pylist() == [None, 3]
+    frame = pd.DataFrame({"a": pd.arrays.SparseArray([0, 2])})
+    assert open_data(frame, "test").table["a"].to_pylist() == [0, 2]
 
 
 def test_stray_quotes_in_a_tsv_lose_no_row(tmp_path):

@@ -4,6 +4,9 @@ import pytest
 from helpers import csv_rows, first_model, fit, prepared, ramps, run
 
 import upcurve
+from upcurve.data.longform import collapse
+from upcurve.data.media import references
+from upcurve.data.sources import open_data
 
 
 def long_table(rows, seed=0):
@@ -49,6 +52,15 @@ def test_a_long_table_gives_one_row_for_each_series(tmp_path):
 def test_a_bad_long_table_is_refused(change, reading, message):
     with pytest.raises(upcurve.InputError, match=message):
         prepared(long_table(8).assign(**change), **reading)
+
+
+def test_a_channel_keeps_the_decimal_mark_that_it_was_trained_with(tmp_path):
+    rows = "".join(f"u{n // 2};{n},5;{n // 2 % 2}\n" for n in range(12))
+    (tmp_path / "train.csv").write_text(f"unit;x;label\n{rows}")
+    (tmp_path / "new.csv").write_text('unit,x\nu,"1,234"\nu,"2,345"\n')
+    form = prepared(tmp_path / "train.csv", series="unit").dataset.schema.long_form
+    [series] = references(collapse(open_data(tmp_path / "new.csv", "test"), form).column("unit"))
+    assert series.tolist() == [[1.234], [2.345]]
 
 
 def test_a_list_of_arrays_with_gaps():

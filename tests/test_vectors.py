@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import prepared
+from helpers import first_model, prepared
 from scipy import sparse
 
 from upcurve import InputError
@@ -33,6 +33,14 @@ def test_sparse_and_dense_stand_for_each_other():
         np.testing.assert_equal(one.to_pydict(), other.to_pydict())
     with pytest.raises(InputError, match="9 numbers a row"):
         typed_table(open_data(forms[1][:, :8], "test"), fields)
+
+
+def test_a_matrix_too_wide_to_be_dense_is_learnt_from():
+    random = np.random.default_rng(0)
+    columns, labels = random.integers(2, 10**9, (400, 5)), np.arange(400) % 2
+    columns[:, 0] = labels
+    x = sparse.csr_array((np.ones(2000), columns.ravel(), range(0, 2001, 5)), (400, 10**9))
+    assert first_model(x[:300], labels[:300]).predict(x[300:]).tolist() == labels[300:].tolist()
 
 
 def test_equal_rows_are_copies():

@@ -26,8 +26,8 @@ _ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "gb18030", "big5", "cp932", "cp949"),
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
 )
-#: A few accents fit several encodings. This one is the commonest, so another has to fit far better.
-_ODDS = {"Windows-1252": 2.5}
+#: A few accents fit several encodings. These are the commonest, so another has to fit far better.
+_ODDS = {"Windows-1252": 2.5, "Windows-1254": 2.4}
 _AS_SPACES = bytes.maketrans(b',;"', b"   ")
 
 

@@ -17,6 +17,8 @@ from upcurve.data.schema import MEDIA, Field
 from upcurve.errors import InputError, some
 
 _EXAMPLES = 6
+#: For fewer, Python is quicker than a call to Arrow.
+_FEW_CELLS = 32
 _TRUTHS = {"true": "1", "false": "0"}
 
 
@@ -58,6 +60,8 @@ def typed_table(raw: Raw, fields: Sequence[Field]) -> tuple[pa.Table, list[Stray
 
 def canonical(column: pa.Array) -> pa.Array:
     """Values as text, spelt so that 3, 3.0 and "3" agree, and so do True, "TRUE" and 1."""
+    if is_text(column) and len(column) < _FEW_CELLS:
+        return pa.array([_canonical(text or "") for text in column.to_pylist()], pa.large_string())
     if pa.types.is_floating(column.type):
         column = pc.if_else(pc.is_nan(column), None, column)
     encoded = column.cast(pa.large_string()).fill_null("").dictionary_encode()
@@ -130,9 +134,10 @@ def _as_spelt(raw: Raw, fields: Sequence[Field], names: Sequence[str]) -> list[F
                 numbers[place] = texts
             elif order := shown_order(texts):
                 spelt[place] = replace(field, date_format=order)
-    stored = np.array([fields[place].decimal_comma for place in numbers], bool)
-    cells = pa.chunked_array(numbers.values(), pa.large_string())
-    if numbers and (stored.any() or pc.any(pc.match_substring(cells, ",")).as_py()):
+    if not numbers:
+        return spelt
+    stored = np.array([fields[place].decimal_comma for place in numbers])
+    if stored.any() or pc.any(pc.match_substring(pa.chunked_array(numbers.values()), ",")).as_py():
         votes = decimal_votes(list(numbers.values()))
         # If every column that shows its mark has changed it, so have the others.
         has_changed = votes.any() and ((votes > 0) != stored)[votes != 0].all()

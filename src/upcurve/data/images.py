@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM")
+_REDUCING_GAP = 3
 _DAMAGE = (OSError, ValueError, SyntaxError, TypeError, EOFError)
 
 
@@ -27,8 +28,28 @@ def decode(reference: Reference, side: int, channels: int = 3) -> np.ndarray | N
     if image.mode != (mode := "RGB" if channels == 3 else "L"):
         image = image.convert(mode)
     if image.size != (side, side):
-        image = image.resize((side, side), Image.Resampling.BICUBIC, reducing_gap=3)
+        image = image.resize((side, side), Image.Resampling.BICUBIC, reducing_gap=_REDUCING_GAP)
     return np.atleast_3d(np.asarray(image))
+
+
+def decode_all(pictures: np.ndarray, side: int, channels: int) -> np.ndarray | None:
+    """What `decode` gives for each of a uint8 array's pictures, far sooner. None if it cannot."""
+    from PIL import Image
+
+    pixels = pictures[..., None] if pictures.ndim == 3 else pictures
+    # Pillow takes a short cut where it shrinks by more, and the pixels would differ.
+    is_small = max(pixels.shape[1:3]) < 2 * _REDUCING_GAP * side
+    if not (is_small and pixels.size and pixels.shape[3] in (1, channels)):
+        return None
+    for _ in range(2):  # Resizing is separable: all the rows at once, and then all the columns.
+        count, height, width, depth = pixels.shape
+        if width != side:
+            rows = pixels.reshape(count * height, width, depth)
+            tall = Image.fromarray(rows[..., 0] if depth == 1 else rows)
+            resized = tall.resize((side, len(rows)), Image.Resampling.BICUBIC)
+            pixels = np.asarray(resized).reshape(count, height, side, depth)
+        pixels = pixels.swapaxes(1, 2)
+    return pixels.repeat(channels // depth, axis=3)
 
 
 def visible(reference: Reference, side: int | None = None) -> "Image | None":

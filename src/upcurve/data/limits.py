@@ -1,6 +1,7 @@
 """The largest data that is accepted. docs/limits.md states each of these."""
 
 from upcurve.errors import InputError
+from upcurve.hardware import available_memory
 
 MOST_COLUMNS = 100_000
 MOST_CLASSES = 10_000
@@ -21,6 +22,14 @@ def check(count: int, most: int, what: str) -> None:
 def check_table(rows: int, columns: int) -> None:
     check(columns, MOST_COLUMNS, "columns")
     check(rows * columns, MOST_CELLS, "cells")
+
+
+def check_memory(size: int) -> None:
+    """Preparing a table takes about as much again as the table."""
+    if size > MOST_UNPACKED_BYTES and size > (most := available_memory() // 2):
+        raise InputError(
+            f"The data takes more than {most / 1e9:.1f} GB, and the limit is half of the memory."
+        )
 
 
 def check_row(size: int) -> None:

@@ -29,9 +29,9 @@ def to_numbers(column: pa.Array, decimal_comma: bool = False) -> np.ndarray:
     if is_text(column):
         plain = plain_numbers(column, decimal_comma)
         column = _spelt_numbers(column, decimal_comma) if plain is None else plain
-    if column.type != pa.float64():
+    if not (pa.types.is_floating(column.type) or pa.types.is_integer(column.type)):
         column = column.cast(pa.float64(), safe=False)
-    values = column.to_numpy(zero_copy_only=False)
+    values = column.to_numpy(zero_copy_only=False).astype(np.float64, copy=False)
     return values if np.isfinite(values).all() else np.where(np.isfinite(values), values, np.nan)
 
 

@@ -90,11 +90,13 @@ def _later_columns(data: str | os.PathLike[str], wanted: list[str]) -> list[str]
 
 
 def _whole(parts: Iterable[Raw]) -> Raw:
-    kept, rows = [], 0
+    kept, rows, size = [], 0, 0
     for part in parts:
         kept.append(part)
         rows += part.table.num_rows
+        size += part.table.get_total_buffer_size()
         limits.check_table(rows, part.table.num_columns)
+        limits.check_memory(size)
     raw = joined(kept)
     return replace(raw, table=without_margins(raw.table)) if raw.is_sheet else raw
 

@@ -21,15 +21,18 @@ def to_column(values: Any) -> pa.Array:
         raise InputError(f"A column needs a value for each row, not the single value {values!r}.")
     if hasattr(values, "sparse"):
         values = values.sparse.to_dense()
+    kind = None
     if getattr(values, "dtype", object) == object:  # noqa: E721
         values = list(values)
         types = set(map(type, values))
-        if not types <= _SCALARS:
+        if types == {str}:
+            kind = pa.large_string()
+        elif not types <= _SCALARS:
             values = _plain_values(values)
         elif {date, datetime} <= types:  # Arrow would drop the times.
             return _texts(values)
     try:
-        return pa.array(values, from_pandas=True)
+        return pa.array(values, kind, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
         return _texts(values)
 

@@ -1,11 +1,13 @@
 """Images and video as a grid of pixels, or as a small matrix for the first model."""
 
 import numpy as np
+import pyarrow as pa
 
 from upcurve.context import Context
 from upcurve.data import images
 from upcurve.data.media import Reference
-from upcurve.views.base import Centred, DerivedView, MediaView
+from upcurve.data.raw import is_tensor, plain
+from upcurve.views.base import Centred, DerivedView, Extracted, MediaView
 from upcurve.views.specs import Frames, Pixels, Thumbnail
 
 
@@ -16,6 +18,13 @@ class PixelView(MediaView):
         # Decoding a small image is mostly Python, which threads only slow down.
         super().__init__(spec.column, context, uses_threads=spec.side >= 64)
         self.shape = (spec.side, spec.side, spec.channels)
+
+    def extract(self, table: pa.Table) -> Extracted:
+        if is_tensor(column := table[self._column]) and self._cores.count == 1:
+            pixels = images.decode_all(plain(column).to_numpy_ndarray(), *self.shape[1:])
+            if pixels is not None:
+                return Extracted(pixels, np.ones(len(pixels), bool))
+        return super().extract(table)
 
     def see(self, reference: Reference) -> np.ndarray | None:
         return images.decode(reference, *self.shape[1:])
@@ -46,5 +55,7 @@ class ThumbnailView(Centred, DerivedView):
 
     def derive(self, grids: np.ndarray) -> np.ndarray:
         colours = ((grids >> 6) @ 4 ** np.arange(grids.shape[-1])).reshape(len(grids), -1)
-        counts = np.array([np.bincount(row, minlength=self._colours) for row in colours])
+        colours += self._colours * np.arange(len(grids))[:, None]
+        counts = np.bincount(colours.ravel(), minlength=len(grids) * self._colours)
+        counts = counts.reshape(len(grids), -1)
         return np.hstack([grids.reshape(len(grids), -1), 255 * np.sqrt(counts / colours.shape[1])])

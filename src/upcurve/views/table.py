@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from upcurve.context import Context, Rows, State
+from upcurve.data.raw import plain
 from upcurve.views.base import Extracted, View
 from upcurve.views.specs import Table
 
@@ -39,9 +40,7 @@ class TableView(View):
         numbers = [table[name].to_numpy() for name in self._spec.numbers]
         keys, moments = [], [table[name].to_numpy() for name in self._spec.dates]
         for name in self._spec.categories:
-            encoded = table[name].combine_chunks().dictionary_encode()
-            parts = np.array([_category_parts(text) for text in encoded.dictionary.to_pylist()])
-            number, *category_keys = parts.T[:, encoded.indices.to_numpy()]
+            number, *category_keys = _categories(plain(table[name]))
             numbers.append(number)
             keys += category_keys
         for seconds in moments:
@@ -93,14 +92,15 @@ class TableView(View):
     ) -> np.ndarray:
         """`own_count` keeps a training row from counting itself, as a new row cannot."""
         rows, codes, counts = numbers.shape[1], [], []
-        for index in state["keys"]:
+        for index in state["keys"].tolist():
             levels, level_counts, level_codes = state[f"levels{index}"]
-            places = np.minimum(np.searchsorted(levels, keys[index]), len(levels) - 1)
+            places = levels[:-1].searchsorted(keys[index])
             known = levels[places] == keys[index]
             is_category = index < 3 * len(self._spec.categories)
             if is_category:
-                other = level_codes.max() + (level_codes.max() == len(levels) - 1)
-                codes.append((np.where(known, level_codes[places], other), int(other) + 1))
+                last = int(level_codes.max())
+                other = last + (last == len(levels) - 1)
+                codes.append((np.where(known, level_codes[places], other), other + 1))
             if len(levels) > _MANY_LEVELS or not is_category:
                 counts.append(np.where(known, level_counts[places] - own_count, 0))
         # A few columns at a time stay in the processor's cache.
@@ -166,6 +166,14 @@ def _side_by_side(blocks: list[np.ndarray], rows: int) -> np.ndarray:
     """Each block is one feature's values, or several features'. There is at least one feature."""
     features = np.vstack([np.empty((0, rows)), *blocks], dtype=np.float32, casting="unsafe")
     return (features if len(features) else np.zeros((1, rows), np.float32)).T
+
+
+def _categories(column: pa.Array) -> np.ndarray:
+    if len(column) == 1:
+        return np.array([_category_parts(column[0].as_py())]).T
+    encoded = column.dictionary_encode()
+    parts = np.array([_category_parts(text) for text in encoded.dictionary.to_pylist()])
+    return parts.T[:, encoded.indices.to_numpy()]
 
 
 def _category_parts(text: str) -> tuple[float, int, int, int]:

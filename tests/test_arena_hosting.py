@@ -193,6 +193,21 @@ def test_a_configuration_that_would_spoil_the_challenge_is_refused(
         Challenge(changed(config, old, new))
 
 
+@needs_sandbox
+def test_a_fault_of_the_servers_holds_one_run_and_the_next_goes_on(tmp_path, config):
+    challenge = Challenge(Config.read(config))
+    database = challenge.database
+    database.issue_token("a")
+    for name in ("lost", "whole"):
+        database.submit("a", zipped(tmp_path / name))
+    database.archive(1).unlink()
+    with challenge.working():
+        assert until(lambda: database.finished("practice")) == {2}
+    assert [run.state for run in database.runs(1, "practice")] == ["held"]
+    database.requeue_unfinished()
+    assert database.next_runs() == [(1, "practice", 0)]
+
+
 @pytest.fixture
 def submit(tmp_path):
     def submit(database, team):

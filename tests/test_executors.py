@@ -100,7 +100,7 @@ class TestEachBackEnd:
     def test_a_child_gets_its_parents_weights(self, bench):
         bench.submit(Candidate((PIXELS,), ConvNet()), work=0)
         parent = bench.result()
-        bench.submit(Candidate((PIXELS,), ConvNet(Graph.of_stages(24, 32, 64))), 0, parent=parent)
+        bench.submit(Candidate((PIXELS,), ConvNet(Graph.of_stages(32, 40, 48))), 0, parent=parent)
         [fit] = Member.load(trial_paths(bench.folder.path, bench.result().number)[0]).fits
         assert fit.learner["module.net.layers.0.norm.num_batches_tracked"] == 2
 

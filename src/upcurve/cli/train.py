@@ -52,11 +52,7 @@ def fit(arguments: Namespace) -> None:
 def resume(arguments: Namespace) -> None:
     seconds = None if arguments.time is None else parse_duration(arguments.time)
     run, data, began = arguments.run, arguments.data, arguments.began
-    train(
-        lambda listener: resumed_run(
-            run, seconds, data, began, listener, arguments.ray
-        )
-    )
+    train(lambda listener: resumed_run(run, seconds, data, began, listener, arguments.ray))
 
 
 def train(set_up: Callable[[Listener], Supervisor]) -> None:

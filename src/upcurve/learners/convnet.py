@@ -33,12 +33,14 @@ class ConvNetLearner(NetworkLearner[ConvNet]):
         vectors = [p for p in net.layers.parameters() if p.ndim == 1]
         optimisers: list[Optimiser] = [
             Muon(filters, rate),
-            AdamW([*vectors, *net.stem.parameters(), *net.head.parameters()], rate / 5),
+            AdamW([*vectors, *net.stem.parameters(), *net.head.parameters()], rate / 8),
             # No batch norm follows a skip, to absorb a change in its scale.
             *([AdamW(net.skips.parameters(), rate / 100, decay=0)] if net.skips else []),
         ]
-        batch = min(1024 if device.type == "cuda" else 128, max(32, rows // 32))
-        return Recipe(optimisers, batch, least_steps=600, label_smoothing=0.15)
+        # The more filters, the more a step of Muon costs beside its examples.
+        on_cpu = 128 if sum(map(torch.numel, filters)) < 400_000 else 256
+        batch = min(1024 if device.type == "cuda" else on_cpu, max(32, rows // 32))
+        return Recipe(optimisers, batch, least_steps=600, label_smoothing=0.15, full_rate_steps=300)
 
 
 class _Augmented(nn.Module):

@@ -15,7 +15,7 @@ EMBEDDING = 64
 
 
 class Layer(Struct, frozen=True, omit_defaults=True):
-    """Convolution, batch norm and ReLU."""
+    """Convolution, batch norm and GELU."""
 
     #: It stays the same through every morphism, so a child finds its parent's weights by it.
     id: int

@@ -77,9 +77,7 @@ class _Layer(nn.Module):
         self.gate = nn.Parameter(torch.ones(layer.width)) if layer.is_gated else None
 
     def forward(self, x: Tensor) -> Tensor:
-        # Pooling first, and ReLU, learn less from an example than pooling after the convolution
-        # and GELU, but see twice as many in the time.
-        made = self.norm(self.convolution(_pooled(x, self._pools))).relu_()
+        made = functional.gelu(self.norm(self.convolution(_pooled(x, self._pools))))
         return made if self.gate is None else x + _spread(self.gate.to(x.dtype), x.ndim - 1) * made
 
 
@@ -109,7 +107,7 @@ class _Whitening(nn.Module):
         self.convolution = _of(axes, nn, "Conv")(channels, width, 2, stride).requires_grad_(False)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.convolution(x.movedim(-1, 1).to(self.convolution.weight.dtype)).relu_()
+        return functional.gelu(self.convolution(x.movedim(-1, 1).to(self.convolution.weight.dtype)))
 
     def adapt(self, x: Tensor) -> None:
         weight, patches = self.convolution.weight, x[: max(1, 2**19 // x[0].numel())].float()

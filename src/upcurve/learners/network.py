@@ -1,5 +1,6 @@
 """The training loop that all networks share. Its schedule follows the clock, and ends with it."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -28,6 +29,8 @@ class Recipe:
     #: Small data needs more epochs than the settings say to make this many steps.
     least_steps: int
     label_smoothing: float = 0.1
+    #: A training of more steps than this lowers its rates by the root of the excess.
+    full_rate_steps: float = math.inf
 
 
 class NetworkLearner(Learner[Spec]):
@@ -73,7 +76,7 @@ class NetworkLearner(Learner[Spec]):
             seen = whole // 2
         # A last stretch that is too short would end on a worse model than it began with.
         planned = max(whole - seen, whole // 2)
-        seen += self._train(module, recipe, x, y, planned, len(lesson.valid_x), allowance)
+        seen += self._train(module, recipe, x, y, seen, planned, len(lesson.valid_x), allowance)
         weights = {name: value.cpu().numpy() for name, value in module.state_dict().items()}
         state = {"shape": np.array(x.shape[1:]), "seen": np.array([seen])}
         return Fitted(state | prefixed(weights, "module."), min(1, seen / whole))
@@ -106,6 +109,7 @@ class NetworkLearner(Learner[Spec]):
         recipe: Recipe,
         x: Tensor,
         y: Tensor,
+        inherited: int,
         planned: int,
         held_out: int,
         allowance: Allowance,
@@ -125,8 +129,11 @@ class NetworkLearner(Learner[Spec]):
             with mixed_precision(device):
                 scores = module(x[rows].to(device))
             self._loss(scores.float(), y[rows].to(device), recipe.label_smoothing).backward()
+            steps = (inherited + (seen / done if seen else recipe.batch)) / recipe.batch
+            scale = min(1, math.sqrt(recipe.full_rate_steps / steps))
+            scale *= min(0.1 + done / _WARM_UP, max(0, 1 - done) / (1 - _WARM_UP), 1)
             for optimiser in recipe.optimisers:
-                optimiser.step(min(0.1 + done / _WARM_UP, max(0, 1 - done) / (1 - _WARM_UP), 1))
+                optimiser.step(scale)
             module.zero_grad()
             seen += len(rows)
         return seen

@@ -176,7 +176,7 @@ class Mlp(Network, frozen=True):
 class ConvNet(Network, frozen=True):
     implementation = "convnet:ConvNetLearner"
 
-    graph: Graph = Graph.of_stages(16, 32, 64)
+    graph: Graph = Graph.of_stages(24, 40, 48)
     rate: float = 0.15
     #: The largest random shift, and the side of an erased block, as shares of each axis.
     shift: float = 0.06

@@ -43,9 +43,9 @@ def _network_ladder(grid: Grid) -> list[ConvNet]:
     vocabulary = grid.vocabulary if isinstance(grid, Words) else 0
     graph = partial(Graph.of_stages, kernel=5 if grid.axes == 1 else 3, vocabulary=vocabulary)
     return [
-        ConvNet(graph(16, 32, 64)),
-        ConvNet(graph(32, 64, 128)),
-        ConvNet(graph(32, 96, 160), epochs=40),
+        ConvNet(graph(24, 40, 48)),
+        ConvNet(graph(48, 72, 96)),
+        ConvNet(graph(64, 112, 144), epochs=40),
         ConvNet(graph(64, 256, 256, stride=1), epochs=30),
         ConvNet(graph(128, 384, 512, stride=1), shift=0.12, cutout=0.35, epochs=60),
     ]
@@ -187,7 +187,7 @@ class Family:
         two_epochs = [
             e.candidate.learning_cost(self.profile, rows, self.means.has_gpu) for e in entries
         ]
-        first = max(0, sum(2 * cost < self.means.work for cost in two_epochs) - 1)
+        first = max(0, sum(2.5 * cost < self.means.work for cost in two_epochs) - 1)
         yield entries[first]
         yield from ladder(*entries[first:])
 

@@ -5,13 +5,13 @@ import dataclasses
 import subprocess
 import tempfile
 import time
+from importlib.metadata import version
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
-import upcurve
 from upcurve.data.raw import map_table, write_table
 from upcurve.engine.cluster.parcels import MEDIA_FOLDER, Piece, path_columns
 from upcurve.engine.events import Trial
@@ -41,7 +41,7 @@ class Node:
         self._results: dict[int, object] = {}
 
     async def describe(self) -> tuple[str, Hardware]:
-        return upcurve.__version__, self._hardware
+        return version("upcurve"), self._hardware
 
     async def store(self, pieces: list[Piece]) -> None:
         for piece in pieces:

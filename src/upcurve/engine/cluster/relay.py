@@ -7,13 +7,13 @@ import sys
 import time
 from collections.abc import Coroutine, Iterable
 from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import ray
 from ray.exceptions import RayError
 
-import upcurve
 from upcurve.engine.cluster import parcels
 from upcurve.engine.cluster.messages import Abort, Done, Roster, Share, Widen
 from upcurve.engine.cluster.node import Node
@@ -47,9 +47,9 @@ class _Machine:
         )
 
     async def prepare(self, data: "asyncio.Future[str]") -> Hardware:
-        version, hardware = await self.actor.describe.remote()
-        if version != upcurve.__version__:
-            raise UpcurveError(f"it has Upcurve {version}, and not {upcurve.__version__}")
+        theirs, hardware = await self.actor.describe.remote()
+        if theirs != (ours := version("upcurve")):
+            raise UpcurveError(f"it has Upcurve {theirs}, and not {ours}")
         await self._copy(parcels.dataset_files(self._workspace.run, await data))
         await self.actor.settle.remote(await data)
         return hardware

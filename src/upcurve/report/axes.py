@@ -14,11 +14,11 @@ class Axis:
         known = [value for value in values if value is not None]
         low, high = min(known), max(known)
         if is_log:
-            low, high = low / 1.3, high * 1.02
+            low, high = min(low / 1.3, high / 6), high * 1.02
             powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)))
             digits = (1, 2, 5) if high < 1000 * low else (1,)
             ticks = [digit * 10.0**power for power in powers for digit in digits]
-            self.ticks = [tick for tick in ticks if low <= tick <= high] or [min(known)]
+            self.ticks = [tick for tick in ticks if low <= tick <= high]
         else:
             rough = ((high - low) or abs(high) or 1) / 6
             unit = 10 ** math.floor(math.log10(rough))

@@ -55,7 +55,7 @@ class Model:
         self.parts, self.schema = parts, parts.manifest.schema
         self._blend, self._target = parts.manifest.blend, self.schema.target
         try:
-            self._members = OpenBlend(parts, earlier._members if earlier else None)
+            self._members: OpenBlend = OpenBlend(parts, earlier._members if earlier else None)
         except (UpcurveError, OSError, ImportError, MemoryError):
             raise
         except Exception as error:  # Each library has errors of its own for a file that it rejects.

@@ -63,7 +63,9 @@ def _add_media(shown: Preview, reference: media.Reference, kind: Kind) -> None:
     if kind == "image" and (pixels := images.decode(reference, _SIDE)) is not None:
         shown.pictures.append(_data_url(pixels))
     elif kind == "video" and (frames := video.decode(reference, _FRAMES, _SIDE // 2)) is not None:
-        shown.pictures.append(_data_url(np.vstack([np.hstack(frames[:2]), np.hstack(frames[2:])])))
+        shown.pictures.append(
+            _data_url(np.vstack([np.hstack([*frames[i : i + 2]]) for i in (0, 2)]))
+        )
     elif kind == "audio" and (samples := audio.decode(reference)) is not None:
         parts = np.array_split(samples, min(_POINTS, len(samples)))
         shown.traces.append(_lines(np.array([(part.min(), part.max()) for part in parts])))

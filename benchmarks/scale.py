@@ -92,7 +92,8 @@ def measure(data: Path, run: Path, budget: float) -> list[str]:
     fit = [*UPCURVE, "fit", str(data), f"--time={budget}", f"--out={run}", "--no-pretrained"]
     wall, peak = watch_fit(fit, run.with_suffix(".log"))
     score = json.loads((run / "manifest.json").read_text())["blend"]["score"]["value"]
-    fitting = f"{first_model(run):.1f} s", f"{wall:.1f} s", f"{peak / 1e9:.1f} GB", f"{score:.3f}"
+    first = "none" if np.isnan(at := first_model(run)) else f"{at:.1f} s"
+    fitting = first, f"{wall:.1f} s", f"{peak / 1e9:.1f} GB", f"{score:.3f}"
     return [*fitting, *watch_predict(run, data, budget)]
 
 

@@ -1,5 +1,6 @@
 import gzip
 import unicodedata
+import uuid
 from datetime import date
 
 import numpy as np
@@ -46,6 +47,11 @@ SPELLINGS = {
     "compact dates": with_columns(joined=DATES.strftime("%Y%m%d")).encode(),
     "upper-case label": CLEAN.replace("label", "LABEL ").encode(),
     "separate accents": unicodedata.normalize("NFD", CLEAN).encode(),
+    "spaces before quotes": FRAME.to_csv(index=False, quoting=1).replace('","', '", "').encode(),
+    "end-of-file mark": f"{CLEAN}\x1a".encode(),
+    "two files joined": (
+        FRAME[:50].to_csv(index=False) + "\ufeff" + FRAME[50:].to_csv(index=False)
+    ).encode(),
     "old line ends": CLEAN.replace("\n", "\r").encode(),
     "separator line": f"sep=,\n{CLEAN}".encode(),
     "month names": with_columns(joined=DATES.strftime("%b %d, %Y")).encode(),
@@ -152,6 +158,20 @@ def test_ids_in_a_file_sorted_by_class_are_not_learnt_from(tmp_path):
     assert prepared(tmp_path / "data.csv").dataset.table.column_names == list(FRAME)[:-1]
 
 
+def test_uncommon_types_in_memory():
+    frame = FRAME[["label"]].assign(
+        band=pd.cut(FRAME.age, 3),
+        key=[uuid.UUID(int=7 * n) for n in range(120)],
+        word=[b"red", b"green"] * 60,
+        version=[f"1.{n % 4 + 1}.{n % 9 + 1}" for n in range(120)],
+        label=FRAME.label.str.encode("ascii"),
+    )
+    schema = prepared(frame).dataset.schema
+    assert [field.kind for field in schema.fields] == ["category", "ignore", "category", "category"]
+    assert schema.target.classes == ("no", "yes")
+    assert_same_as_clean(pl.from_pandas(FRAME).lazy())
+
+
 def test_masked_and_sparse_cells_in_memory():
     masked = np.ma.masked_equal([[1, -9], [2, 3]], -9)
     assert open_data(masked, "test").table["1"].to_pylist() == [None, 3]
@@ -200,6 +220,7 @@ def test_a_category_is_spelt_one_way():
         ),
         (b"a,label\n" + b"1,x\n2,y\n" * 20 + b'3,"x\n4,y\n', "On line 42, a quote"),
         (b"photo,label\n" + b"gone.jpg,x\nlost.jpg,y\n" * 3, "do not exist: .*gone.jpg"),
+        (CLEAN.encode() + CLEAN.encode("cp1252"), "not a text file in one encoding"),
         (bytes(range(256)) * 9, "not a text file"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

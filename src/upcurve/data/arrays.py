@@ -33,10 +33,12 @@ def from_memory(x: Any, y: Any = None) -> Raw:
 
 def _columns(data: Any, is_target: bool = False) -> tuple[list[Any] | None, list[pa.Array]]:
     """The columns' names, if they have any, and their values."""
+    if hasattr(data, "collect"):
+        data = data.collect()
     if hasattr(data, "to_arrow"):
         data = data.to_arrow()
     if isinstance(data, pa.Array | pa.ChunkedArray):
-        return None, [data]
+        return None, [to_column(data)]
     if hasattr(data, "toarray"):
         return _columns(data.toarray(), True) if is_target else (None, [vectors.from_matrix(data)])
     if isinstance(data, np.ndarray) and data.dtype.names:
@@ -54,7 +56,7 @@ def _columns(data: Any, is_target: bool = False) -> tuple[list[Any] | None, list
         return None, [to_column(data)]
     array = np.asarray(data)
     if isinstance(data, np.ma.MaskedArray) and array.dtype.kind in "iuf":
-        array = data.astype(float).filled(np.nan)
+        array = np.where(np.ma.getmaskarray(data), np.nan, array)
     if array.ndim == 2 and not _is_sound(array):
         limits.check_table(*array.shape)
         return None, [to_column(values) for values in array.T]
@@ -92,10 +94,7 @@ def _named_columns(data: Any, depth: int = 0) -> Iterator[tuple[Any, pa.Array]]:
     ):
         inner = _records_in(values)
         if inner is None:
-            yield (
-                name,
-                values if isinstance(values, pa.Array | pa.ChunkedArray) else to_column(values),
-            )
+            yield name, to_column(values)
             continue
         columns = dict(_named_columns(inner, depth + 1))
         if "bytes" in columns and "path" in columns:  # A file, as Hugging Face datasets store one.

@@ -82,4 +82,8 @@ def _encoding(block: bytes) -> str:
         b" ".join(words), ignore_threshold=True, include_encodings=_ENCODINGS
     )
     best = max(found, key=lambda guess: guess["confidence"] * _ODDS.get(guess["encoding"] or "", 1))
-    return best["encoding"] or "utf-8"
+    if not (encoding := best["encoding"] or "utf-8").startswith("Windows"):
+        return encoding
+    # Files that were joined may differ in encoding. As UTF-8, they are refused and not garbled.
+    in_utf8 = sum(word.decode(errors="ignore").encode() == word for word in words)
+    return "utf-8" if in_utf8 > len(words) / 4 else encoding

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from upcurve.data import lists, media_columns, vectors
 from upcurve.data.dates import shown_order, to_seconds
 from upcurve.data.numbers import decimal_votes, is_missing, to_numbers
-from upcurve.data.raw import Raw, is_tensor, is_text, plain, to_tensor
+from upcurve.data.raw import Raw, decoded, is_tensor, is_text, plain, to_tensor
 from upcurve.data.schema import MEDIA, Field
 from upcurve.errors import InputError, some
 
@@ -154,6 +154,7 @@ def _typed(raw: Raw, name: str, column: pa.Array, field: Field) -> pa.Array:
         column = unlisted
     if field.kind in MEDIA:
         return media_columns.typed(raw, column, field)
+    column = decoded(column)
     if raw.kinds.get(name) in MEDIA or media_columns.holds_media(column):
         raise InputError(f"The data holds media, and the model expects a {field.kind} column.")
     try:

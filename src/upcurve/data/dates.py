@@ -142,7 +142,8 @@ def _days(dates: pa.Array, formats: tuple[str, ...]) -> np.ndarray:
 
 def _normalise(texts: pa.Array) -> pa.Array:
     texts = pc.replace_substring_regex(texts, r"(?i)(\d)(?:st|nd|rd|th)|(sep)t\b", r"\1\2")
-    return pc.replace_substring_regex(texts, r"[-/., 年月]+", " ")
+    texts = pc.replace_substring_regex(texts, r"[-/., 年月]+", " ")
+    return pc.replace_substring_regex(texts, r"^\d\d? \d+ \d$", "")  # A version, such as 1.2.3.
 
 
 def _integers(parts: pa.Array, name: str) -> np.ndarray:

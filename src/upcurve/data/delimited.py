@@ -3,7 +3,7 @@
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, pairwise
 from pathlib import Path
 
@@ -58,6 +58,8 @@ class _Parser:
     #: Lines above the header that are still to be passed over.
     titles: int = 0
     uses_quotes: bool = True
+    #: A space follows each delimiter.
+    is_spaced: bool = field(default=False, compare=False)
     lines_read: int = 0
 
     @classmethod
@@ -70,6 +72,7 @@ class _Parser:
         first = re.sub(rb'"[^"]*"', b"", lines[0]).decode(errors="replace")
         commonest = max(",;\t", key=first.count)
         by_first_line = cls(commonest, first.count(commonest) + 1)
+        by_first_line.is_spaced = first.count(f"{commonest} ") == first.count(commonest) > 0
         limits.check_table(1, by_first_line.width)
         if by_first_line.width > 500:  # No title is like this, and the sniffer would be slow.
             return by_first_line
@@ -77,13 +80,16 @@ class _Parser:
         # On a damaged file the sniffer settles for one column, or for the rows after the damage.
         # Go by the first line then, so that the parser names the row that is wrong.
         is_sound = found.width > 1 and found.titles <= min(MOST_TITLE_ROWS, len(lines) - 2)
-        return found if is_sound else by_first_line
+        return found if is_sound and found != by_first_line else by_first_line
 
     def parse(self, content: bytes, is_last: bool) -> tuple[pa.Table | None, bytes]:
         """The whole rows that `content` begins with, and the rest of it."""
         if self.titles:
             *_, content = re.split(rb"\r\n?|\n", content, maxsplit=self.titles)
             self.lines_read, self.titles = self.titles, 0
+        if self.is_spaced and self.uses_quotes:  # Arrow takes a quote after a space for text.
+            quoted = rb'(^|[\n%b]) *("[^"]*(?:""[^"]*)*")' % self.delimiter.encode()
+            content = re.sub(quoted, rb"\1\2", content)
         end = self._end_of_sound_rows(content)
         if end < len(content) and (is_last or len(content) - end > limits.MOST_ROW_BYTES):
             if self.delimiter != "\t":
@@ -108,7 +114,7 @@ class _Parser:
         ragged: list[csv.InvalidRow] = []
 
         def on_ragged(row: csv.InvalidRow) -> str:
-            if row.text.strip(f" \t`{self.delimiter}") and not ragged:
+            if row.text.strip(f" \t`\x1a{self.delimiter}") and not ragged:
                 ragged.append(row)
             return "error" if ragged else "skip"
 

@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 from upcurve.data import lists, media, media_columns, vectors
 from upcurve.data.dates import date_format, is_date_type, numeric_format
 from upcurve.data.numbers import is_missing, plain_numbers, to_numbers, uses_decimal_commas
-from upcurve.data.raw import THREADED_ROWS, Raw, is_text, plain
-from upcurve.data.schema import Field, Kind
+from upcurve.data.raw import THREADED_ROWS, Raw, decoded, is_text, plain
+from upcurve.data.schema import MEDIA, Field, Kind
 from upcurve.errors import InputError
 
 _SAMPLE = 2000
@@ -23,7 +23,7 @@ _LEAST_ROWS_FOR_AN_ID = 20
 _ID_NAME = re.compile(r"(^|[\W_])(?i:id|index|idx|key|row)($|[\W_])|[a-z]I[dD]$|^$|^Unnamed")
 
 
-def with_numbers(raw: Raw, spared: Container[str], threads: int) -> Raw:
+def with_numbers(raw: Raw, spared: Container[str | None], threads: int) -> Raw:
     """Parse each column that is plainly numbers, once and for all."""
 
     def parsed(name: str, column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
@@ -46,6 +46,7 @@ def infer_field(raw: Raw, name: str, kind: Kind | None, is_alone: bool) -> Field
     column = raw.column(name)
     if kind is None and pa.types.is_primitive(column.type):
         return _typed_field(name, column, kind, is_alone, raw.decimal_comma)
+    column = column if kind in MEDIA else decoded(column)
     if field := _vector_field(name, column, kind):
         return field
     if lists.is_lists(column) and (unlisted := lists.unlisted(column)) is not None:

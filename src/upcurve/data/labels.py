@@ -13,7 +13,7 @@ from upcurve.data.columns import canonical
 from upcurve.data.dates import is_date_type, to_seconds
 from upcurve.data.limits import MOST_CELLS, MOST_CLASSES, check
 from upcurve.data.numbers import is_missing, to_numbers, uses_decimal_commas
-from upcurve.data.raw import Raw, is_tensor, is_text
+from upcurve.data.raw import Raw, decoded, is_tensor, is_text
 from upcurve.data.schema import METRICS, Label, Reading, Target, Task
 from upcurve.errors import InputError, some
 
@@ -28,7 +28,7 @@ def label_names(raw: Raw, reading: Reading) -> tuple[str, ...]:
 def infer_target(raw: Raw, reading: Reading) -> Target:
     """Everything about the target but its statistics, which `with_statistics` adds."""
     names = label_names(raw, reading)
-    column, *others = [raw.column(name, "label column") for name in names]
+    column, *others = [decoded(raw.column(name, "label column")) for name in names]
     if is_tensor(column):
         raise InputError("The labels must have one or two dimensions.")
     task = reading.task or raw.task or _infer_task(raw, column, bool(others), reading)
@@ -60,7 +60,7 @@ def encode(raw: Raw, target: Target, flags: type = np.float32) -> tuple[np.ndarr
     names = raw.labels if raw.labels and set(raw.labels) != set(target.columns) else target.columns
     if len(names) != len(target.columns):
         raise InputError(f"Expected {len(target.columns)} label columns, not {len(names)}.")
-    columns = [raw.column(name, "label column") for name in names]
+    columns = [decoded(raw.column(name, "label column")) for name in names]
     if target.form == "columns":
         y = np.column_stack([_yes_or_no(n, c) for n, c in zip(names, columns, strict=True)])
         return y, ~np.isnan(y).any(axis=1)

@@ -124,7 +124,8 @@ def _taken(table: pa.Table, rows: np.ndarray, threads: int) -> pa.Table:
 def _fingerprint(schema: Schema, table: pa.Table, *arrays: np.ndarray) -> str:
     digest = hashlib.sha256(msgspec.json.encode(schema))
     for array in arrays:
-        digest.update(np.packbits(array) if array.dtype == bool else np.ascontiguousarray(array))
+        packed = np.packbits(array) if array.dtype == bool else np.ascontiguousarray(array)
+        digest.update(packed.data)
     for field in schema.used:
         if field.kind in ("category", "text"):  # Their identities say only which rows are equal.
             digest.update(table[field.name].chunk(0).buffers()[-1] or b"")

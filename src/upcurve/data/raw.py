@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from upcurve.data.schema import Kind, Task
 from upcurve.errors import InputError, some
@@ -162,6 +163,15 @@ def plain(column: pa.ChunkedArray) -> pa.Array:
     elif kind.id in _WIDER:
         column = column.cast(_WIDER[kind.id])
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def decoded(column: pa.Array) -> pa.Array:
+    """Bytes as text where they are too short to be files, as ARFF and HDF5 readers give words."""
+    if column.type != pa.large_binary() or (pc.max(pc.binary_length(column)).as_py() or 0) > 64:
+        return column
+    return pa.array(
+        [c and c.decode(errors="replace") for c in column.to_pylist()], pa.large_string()
+    )
 
 
 def is_text(column: pa.Array) -> bool:

@@ -61,11 +61,13 @@ def _repeated_headers(table: pa.Table) -> list[int]:
     """As in files that were joined end to end."""
     if not all(map(is_text, table.columns)) or all(map(str.isdecimal, table.column_names)):
         return []
-    rows = np.flatnonzero(pc.equal(table.column(0), table.column_names[0]).fill_null(False))
-    for name, column in zip(table.column_names, table.columns, strict=True):
-        if len(rows):
-            rows = rows[pc.equal(column.take(rows), name).fill_null(False).to_numpy()]
-    return rows.tolist()
+    names = table.column_names
+    rows = np.flatnonzero(pc.equal(table.column(1), names[1]).fill_null(False))
+    return [
+        row
+        for row, cells in zip(rows.tolist(), table.take(rows).to_pylist(), strict=True)
+        if all((cell or "").strip("\ufeff ") == name for name, cell in cells.items())
+    ]
 
 
 def _begins_with_units(top: pa.Table) -> bool:

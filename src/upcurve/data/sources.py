@@ -17,7 +17,7 @@ import pyarrow as pa
 from upcurve.data import limits
 from upcurve.data.arrays import from_memory
 from upcurve.data.autodl.layout import is_autodl
-from upcurve.data.blocks import as_utf8, unpacked
+from upcurve.data.blocks import BLOCK_BYTES, as_utf8, unpacked
 from upcurve.data.delimited import read_delimited
 from upcurve.data.folders import is_clutter, read_folder
 from upcurve.data.json_files import read_json
@@ -208,8 +208,8 @@ def _read_zip(path: Path, archive: zipfile.ZipFile, split: Split) -> Iterator[Ra
         raise InputError(f"It does not hold just one table, so unpack it first: {some(names)}.")
     if archive.getinfo(tables[0]).flag_bits & 1:
         raise InputError("It needs a password, so unpack it first.")
-    with io.BufferedReader(archive.open(tables[0])) as member:  # type: ignore[type-var]
-        yield from _read_text(unpacked(member), tables[0])
+    with archive.open(tables[0]) as member:
+        yield from _read_text(iter(lambda: member.read(BLOCK_BYTES), b""), tables[0])
 
 
 def _read_npz(path: Path, split: Split) -> Raw:

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from upcurve.data.media import pack
+from upcurve.data.raw import is_tensor
 from upcurve.errors import InputError
 
 _SCALARS = {str, int, float, bool, bytes, date, datetime, NoneType}
@@ -17,12 +18,15 @@ _SCALARS = {str, int, float, bool, bytes, date, datetime, NoneType}
 
 def to_column(values: Any) -> pa.Array:
     """Values of mixed types become text, and are read as they would be from a file."""
-    if not hasattr(values, "__len__") or isinstance(values, str | bytes):
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return _texts(values.to_pylist()) if _is_foreign(values) else values
+    axes = getattr(values, "ndim", int(hasattr(values, "__len__")))
+    if axes == 0 or isinstance(values, str | bytes):
         raise InputError(f"A column needs a value for each row, not the single value {values!r}.")
     if hasattr(values, "sparse"):
         values = values.sparse.to_dense()
     kind = None
-    if getattr(values, "dtype", object) == object:  # noqa: E721
+    if axes > 1 or getattr(values, "dtype", object) == object:  # noqa: E721
         values = list(values)
         types = set(map(type, values))
         if types == {str}:
@@ -32,9 +36,17 @@ def to_column(values: Any) -> pa.Array:
         elif {date, datetime} <= types:  # Arrow would drop the times.
             return _texts(values)
     try:
-        return pa.array(values, kind, from_pandas=True)
+        column = pa.array(values, kind, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
         return _texts(values)
+    return _texts(values) if _is_foreign(column) else column
+
+
+def _is_foreign(column: pa.Array) -> bool:
+    """Whether it is of a type that Arrow only carries, such as a UUID or a pandas interval."""
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    is_opaque = isinstance(kind, pa.BaseExtensionType) or pa.types.is_fixed_size_binary(kind)
+    return is_opaque and not is_tensor(column)
 
 
 def _texts(values: Any) -> pa.Array:

@@ -20,7 +20,10 @@ from playwright.sync_api import expect
 
 import upcurve
 from upcurve import extras
+from upcurve.data.columns import typed_table
+from upcurve.data.schema import Field, Schema, Target
 from upcurve.serving.app import create_app
+from upcurve.serving.examples import from_rows
 from upcurve.serving.latest import Latest
 
 
@@ -177,6 +180,33 @@ def test_a_request_cannot_make_it_read_a_file(pictures, tmp_path):
     assert "not uploaded" in refusal(upload(pictures, a_csv=f"0,n\n{path},1\n".encode()))
     named = pictures.post("/predict/files", files={"files": (str(path), b"")})
     assert "No example can be read" in refusal(named)
+
+
+def test_a_path_in_a_text_is_not_opened_to_name_an_unreadable_row(tmp_path, monkeypatch):
+    images, labels = stripes(60)
+    columns = {"photo": list(map(png, images)), "caption": sentences(60)[0]}
+    client = client_of(first_model(columns, labels, cpus=1), tmp_path / "model")
+    (path := tmp_path / "private.png").write_bytes(columns["photo"][0])
+    opened, open_image = [], Image.open
+    monkeypatch.setattr(Image, "open", lambda f, **k: opened.append(f) or open_image(f, **k))
+    response = post(client, {"photo": "AAAA", "caption": str(path)})
+    assert refusal(response) == "No example can be read: 'row 1'."
+    assert opened and all(isinstance(file, io.BytesIO) for file in opened)
+
+
+@pytest.mark.parametrize("decimal_comma", [False, True])
+@pytest.mark.parametrize("texts", [[""], ["1,5", "2,5", "3,5"], ["1.5", "2.5", "3.5"]])
+def test_a_number_stays_itself_beside_text(decimal_comma, texts):
+    fields = (Field("x", "number", decimal_comma=decimal_comma),)
+    raw = from_rows([1.234, -1000, *texts], Schema(fields, Target("regression", "rmse", ("y",))))
+    values = typed_table(raw, fields)[0]["x"].to_pylist()
+    assert values[:2] == [1.234, -1000] and values[3:] == [2.5, 3.5][: len(texts) - 1]
+
+
+def test_a_picture_of_floats_runs_from_zero_to_one(pictures):
+    masks = stripes(2, seed=1)[0] > 128
+    as_floats, as_bytes = (post(pictures, *(masks * white).tolist()) for white in (1.0, 255))
+    assert answers(as_floats, "probabilities") == answers(as_bytes, "probabilities")
 
 
 def test_texts_get_lists_of_labels(tmp_path):

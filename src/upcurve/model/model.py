@@ -15,7 +15,7 @@ from upcurve.data import labels
 from upcurve.data.columns import typed_table
 from upcurve.data.longform import collapse
 from upcurve.data.raw import Raw, row_name
-from upcurve.data.schema import METRICS
+from upcurve.data.schema import MEDIA, METRICS
 from upcurve.data.sources import open_data
 from upcurve.errors import InputError, UpcurveError, some
 from upcurve.model import decision
@@ -144,10 +144,14 @@ class Model:
         self, batches: Iterable[Batch], unreadable: Unreadable, rows_before: int = 0
     ) -> Predictions:
         blocks, damaged, start = [], {}, 0
+        # Naming a file may open it, and text in any other column is no file's name.
+        media = [field.name for field in self.schema.used if field.kind in MEDIA]
         for batch in batches:
             blocks.append(scores := self._members.scores(batch))
             for row in np.flatnonzero(np.isnan(scores[:, 0])).tolist():
-                damaged[start + row] = row_name(batch.table, row, rows_before + start + row)
+                damaged[start + row] = row_name(
+                    batch.table.select(media), row, rows_before + start + row
+                )
             start += len(scores)
         if damaged and unreadable == "raise":
             raise InputError(

@@ -45,7 +45,7 @@ class HeldOut:
 
 
 def held_out(record: Record, history: History, blend: Blend) -> HeldOut:
-    """Reads the training data again: a run keeps no copy of it."""
+    """Reads the training data again, for its labels and examples."""
     raw = record.data or open_data(record.folder / history.settings.data, "train")
     prepared = prepare(raw, history.settings.reading, available_cores())
     if prepared.fingerprint != history.data.fingerprint:

@@ -8,6 +8,7 @@ import base64
 import binascii
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from decimal import Decimal
 from pathlib import PureWindowsPath
 from typing import Any, NamedTuple
 
@@ -119,7 +120,16 @@ def _column(values: list[Any], field: Field) -> pa.Array:
         raise InputError(f"{field.name!r} takes one {field.kind}, not a list or an object.")
     if field.kind == "number" and all(type(value) in (int, float) for value in values):
         return pa.array(_numbers(values, field))
+    if field.kind == "number" and any(isinstance(value, str) for value in values):
+        values = [_spelt(value, field) for value in values]
     return to_column(values)
+
+
+def _spelt(value: Any, field: Field) -> Any:
+    """Beside text a number becomes text too, in a form that can be read in only one way."""
+    if type(value) not in (int, float):
+        return value
+    return f"{Decimal(value):.17e}".replace(".", "," if field.decimal_comma else ".")
 
 
 def _media(value: Any, field: Field) -> bytes | None:
@@ -134,12 +144,15 @@ def _media(value: Any, field: Field) -> bytes | None:
                 "no path or URL."
             ) from None
     array = _numbers(value, field)
-    # JSON has no types of number, so the values must show whether they are bytes.
     if field.pixel_range:
         array = images.to_bytes(array, *field.pixel_range)
-    elif field.kind in ("image", "video") and np.isin(array, np.arange(256)).all():
+    elif field.kind in ("image", "video") and _are_bytes(np.array(value)):
         array = array.astype(np.uint8)
     return media.pack(array)
+
+
+def _are_bytes(array: np.ndarray) -> bool:
+    return bool(array.dtype.kind == "i" and array.min() >= 0 and array.max() <= 255)
 
 
 def _numbers(values: Any, field: Field) -> np.ndarray:

@@ -68,12 +68,14 @@ def convert(
         notes.append(f"Held out {count:,} rows as the test split.")
     else:
         test_table, test_y = _typed(given, schema, notes)
+    # An entry may learn from the first rows alone, so a group's rows do not stay together.
+    mixed = np.random.default_rng(0).permutation(len(y))
     shuffled = np.random.default_rng(test_seed).permutation(len(test_y))
     try:
-        table = pa.concat_tables([table, test_table.take(shuffled)])
+        table = pa.concat_tables([table.take(mixed), test_table.take(shuffled)])
     except pa.ArrowInvalid as error:
         raise InputError("The training and test examples differ in form or shape.") from error
-    training_rows, y = len(y), np.vstack([y, test_y[shuffled]])
+    training_rows, y = len(y), np.vstack([y[mixed], test_y[shuffled]])
 
     vocabulary: dict[str, int] = {}
     sources = sources_of(table, schema.used, dataset.profile.shapes, vocabulary)

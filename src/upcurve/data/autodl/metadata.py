@@ -111,8 +111,9 @@ class Metadata(Struct, frozen=True, dict=True):
             name, key, value = match.groups()
             if name is None:
                 return match[0]
-            is_plain = "\\" not in key
-            key = key[1:-1] if is_plain else text_format.Tokenizer([key]).ConsumeString()
+            key = key[1:-1]
+            if "\\" in key:
+                key = text_encoding.CUnescape(key).decode()
             maps[name][key] = int(value)
             return "\n" * match[0].count("\n")  # Errors keep their line numbers.
 

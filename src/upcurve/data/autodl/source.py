@@ -18,6 +18,9 @@ from upcurve.data.raw import Raw, distinct_names, to_tensor
 from upcurve.data.schema import Kind, Task
 from upcurve.errors import InputError
 
+#: No view looks at more of a video's frames than this, evenly spaced.
+_MOST_FRAMES = 24
+
 
 class _Column(NamedTuple):
     name: str
@@ -101,7 +104,7 @@ def _values(batch: Batch, metadata: Metadata, bundle: int) -> Iterable[Any]:
     format, is_table = metadata.matrix_spec[bundle].format, _is_table(metadata, bundle)
     if format == "COMPRESSED":
         clips = (record.frames(bundle) for record in batch.records)
-        return (frames if len(frames) == 1 else media.pack_frames(frames) for frames in clips)
+        return (frames if len(frames) == 1 else media.pack_frames(_few(frames)) for frames in clips)
     if format == "SPARSE" and is_table:
         return (record.entries(bundle) for record in batch.records)
     tensors = batch.tensors(bundle)
@@ -111,6 +114,11 @@ def _values(batch: Batch, metadata: Metadata, bundle: int) -> Iterable[Any]:
         return _narrowed(np.array(list(tensors)), np.uint8)
     whole = np.int16 if 1 in metadata.shape(bundle)[1:3] else np.uint8
     return (_narrowed(tensor, whole) for tensor in tensors)
+
+
+def _few(frames: list[bytes]) -> list[bytes]:
+    count = min(len(frames), _MOST_FRAMES)
+    return [frames[int((place + 0.5) / count * len(frames))] for place in range(count)]
 
 
 def _columns(values: Sequence[Any], metadata: Metadata, bundle: int) -> list[_Column]:

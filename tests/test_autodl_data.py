@@ -77,13 +77,15 @@ def test_the_kind_follows_from_the_shape(tmp_path, shape, wanted):
 
 def test_a_table_keeps_its_rows_labels_and_missing_values(tmp_path):
     train = pd.DataFrame({"n": [1.5, None, 3, 4], "c": ["x", "y", "y", ""], "label": list("abab")})
-    test = pd.DataFrame({"c": ["new", "y", "y"], "label": ["b", "unknown", None], "n": [7, 8, 9]})
+    test = pd.DataFrame({"c": ["new", "y", "y", "y"], "label": ["b", "other", None, "a"]})
+    test["n"] = [7, 8, 9, "ten"]
     train.to_csv(tmp_path / "train.csv", index=False)
     test.to_csv(tmp_path / "test.csv", index=False)
     converted = convert(tmp_path / "train.csv", tmp_path / "set", tmp_path / "test.csv")
     rows = {"{n} {c} {label}".format(**row) for row in rows_of(tmp_path / "set")}
-    assert rows == {"1.5 1.0 a", "nan 0.0 b", "3.0 0.0 a", "4.0 nan b", "7.0 2.0 b"}
-    assert "Left out 2 test rows" in converted.notes[-1]
+    assert rows == {"1.5 1.0 a", "nan 0.0 b", "3.0 0.0 a", "4.0 nan b", "7.0 2.0 b", "nan 0.0 a"}
+    assert "Left out 2 test rows" in converted.notes[-2]
+    assert "count as missing: 'ten'" in converted.notes[-1]
 
 
 @pytest.mark.parametrize(

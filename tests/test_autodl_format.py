@@ -214,6 +214,7 @@ def test_metadata_may_be_spelt_in_any_way_that_protobuf_allows():
     [
         (HEAD + "label_to_index_map {\nkey: 'a'\nvalue: 0\n}\nsample_count: many", "6:15"),
         ("", "needs a matrix_spec"),
+        (HEAD.replace("2", "2000000000"), "output_dim of 1 to 100,000"),
         ("output_dim: 2 matrix_spec { col_count: -1 row_count: 1 }", "fixed row_count"),
     ],
 )

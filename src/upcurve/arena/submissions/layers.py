@@ -28,7 +28,7 @@ def self_scaling_cnn(channels: int, rows: int, columns: int, outputs: int) -> nn
         channels, filters, rows, columns = filters, 2 * filters, rows // 2, columns // 2
     head = dense_layers(channels * rows * columns, outputs)
     network = nn.Sequential(*layers, nn.Flatten(), *head)
-    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.to(memory_format=torch.channels_last)
 
 
 def dense_layers(width: int, outputs: int) -> list[nn.Module]:

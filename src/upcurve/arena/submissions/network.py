@@ -21,6 +21,7 @@ _FIRST_SECONDS, _FIRST_STEPS, _GROWTH = 0.15, 20, 1.7
 _HELD_OUT_EVERY, _MOST_HELD_OUT = 10, 1000
 #: Training ends after this many slices without a better score.
 _PATIENCE = 4
+_Pair = tuple[np.ndarray, np.ndarray]
 
 
 class NetworkBaseline:
@@ -85,7 +86,9 @@ class NetworkBaseline:
 
     def _read(self, seconds: float) -> bool:
         """Say whether more examples were held out."""
-        end, training, held_out = time.monotonic() + seconds, [], []
+        end = time.monotonic() + seconds
+        training: list[_Pair] = []
+        held_out: list[_Pair] = []
         for record in self._records or ():
             kept = len(self._held_out) + len(held_out)
             count = kept + len(self._training) + len(training) + 1
@@ -126,7 +129,7 @@ class _Examples:
     def __len__(self) -> int:
         return len(self.inputs)
 
-    def add(self, pairs: list[tuple[np.ndarray, np.ndarray]]) -> None:
+    def add(self, pairs: list[_Pair]) -> None:
         if pairs:
             inputs, labels = (torch.from_numpy(np.array(part)) for part in zip(*pairs, strict=True))
             self.inputs = torch.cat([self.inputs.to(inputs.dtype), inputs.nan_to_num(0, 0, 0)])

@@ -162,11 +162,15 @@ def _compressed(
 
 
 def _frames(reference: Reference) -> Iterator[Reference]:
-    if video.decode(reference, 4, 8) is None:
-        raise ValueError("the video is damaged or cut short")
     if isinstance(reference, np.ndarray):
         yield from video.array_frames(reference, np.arange(len(reference)))
-        return
+    else:
+        yield from _jpegs(reference)
+    if video.decode(reference, 4, 8) is None:
+        raise ValueError("the video is empty or cut short")
+
+
+def _jpegs(reference: str | bytes) -> Iterator[bytes]:
     with open_container(reference) as container:
         scaler = VideoReformatter()
         for frame in container.decode(video=0):

@@ -147,6 +147,6 @@ def _typed(raw: Raw, schema: Schema, notes: list[str]) -> tuple[pa.Table, np.nda
             f"Left out {(~labelled).sum():,} test rows that have no label, or a class that the "
             "training rows lack."
         )
-    table, cell_notes = typed_table(raw.filtered(labelled), schema.fields)
-    notes += [*raw.notes, *cell_notes]
+    table, strays = typed_table(raw.filtered(labelled), schema.fields)
+    notes += [*raw.notes, *map(str, strays)]
     return table, y[labelled]

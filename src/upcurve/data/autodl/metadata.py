@@ -18,6 +18,7 @@ Modality = Literal["tabular", "image", "video", "speech", "text"]
 #: Steps, rows, columns and channels.
 TensorShape = tuple[int, int, int, int]
 VARIES = -1
+MOST_LABELS = 100_000
 
 _MAPS = ("label_to_index_map", "feature_to_index_map", "channel_to_index_map")
 _STRING = r"""'[^'\\\n]*(?:\\.[^'\\\n]*)*'|"[^"\\\n]*(?:\\.[^"\\\n]*)*\""""
@@ -55,8 +56,8 @@ class Metadata(Struct, frozen=True, dict=True):
     channel_to_index_map: dict[str, int] = {}
 
     def __post_init__(self) -> None:
-        if not self.matrix_spec or self.output_dim < 1:
-            raise InputError("it needs a matrix_spec, and an output_dim of 1 or more")
+        if not self.matrix_spec or not 1 <= self.output_dim <= MOST_LABELS:
+            raise InputError(f"it needs a matrix_spec, and an output_dim of 1 to {MOST_LABELS:,}")
         for spec in self.matrix_spec:
             if spec.format != "COMPRESSED" and min(spec.row_count, spec.col_count) < 1:
                 raise InputError(f"{spec.format} data needs a fixed row_count and col_count")

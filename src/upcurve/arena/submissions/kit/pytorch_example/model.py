@@ -15,8 +15,12 @@ class Model:
     def __init__(self, metadata: Any) -> None:
         self.done_training = False
         *sizes, channels = metadata.get_tensor_shape()
-        self.size = [min(a, b) if a > 0 else b // 4 for a, b in zip(sizes, LARGEST, strict=True)]
-        width = channels * int(np.prod(self.size))
+        steps, rows, columns = (
+            min(size, most) if size > 0 else most // 4
+            for size, most in zip(sizes, LARGEST, strict=True)
+        )
+        self.size = (steps, rows, columns)
+        width = channels * steps * rows * columns
         self.network = nn.Sequential(
             nn.BatchNorm1d(width),
             nn.Linear(width, 128),

@@ -7,6 +7,7 @@ that the scheduler and the searcher really take is added to the clock, and free 
 """
 
 import statistics
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -54,7 +55,7 @@ class Simulation:
         work = seconds * min(cores, MOST_CORES_A_JOB)
         means = Means(work, gpus > 0, settings.pretrained, settings.searcher is not None)
         self.portfolio = portfolio(profile, means, settings.prediction_seconds)
-        self.exploration = Exploration(self.history)
+        self.exploration = Exploration(self.history, sys.exit)
         self.exploration.adopt(self.portfolio)
         self.files, self._is_timed, self._chance = files, is_timed, Random(0)
         self.now, self.deadline = 0.0, seconds

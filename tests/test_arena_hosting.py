@@ -19,6 +19,9 @@ from upcurve.arena.hosting.database import ClosedError, Database, QuotaError, Ru
 from upcurve.arena.hosting.disclosure import PARTS, Disclosure, blurred
 from upcurve.arena.results import Status
 from upcurve.arena.scoring import Curve
+from upcurve.arena.task import Task
+from upcurve.data.autodl.convert import convert
+from upcurve.data.schema import Reading
 from upcurve.errors import InputError
 
 TEAM = "<img src=x onerror=alert(1)> $x$"
@@ -288,3 +291,27 @@ def test_a_shown_curve_keeps_its_area_but_not_its_details():
     assert sum(means) / PARTS == pytest.approx(curve.alc, abs=0.001)
     with_a_message = Curve(1200, [10.001, 60, 100, 100.01, 300], [0.2001, 0.6, -1, 0.6, 0.8])
     assert blurred(with_a_message) == means
+
+
+@pytest.mark.parametrize("column", ["number", "text"])
+def test_two_conversions_of_one_table_have_one_fingerprint(tmp_path, column):
+    cell = {"number": "{}", "text": "we saw word{} on the long way home today"}[column]
+    rows = (f"{cell.format(n)},{'ab'[n % 2]}" for n in range(60))
+    (table := tmp_path / "table.csv").write_text("\n".join(["x,label", *rows]))
+    for name in "ab":
+        convert(table, tmp_path / name, None, Reading(kinds={"x": column}), 0.3, None)
+    one, other = Task(tmp_path / "a"), Task(tmp_path / "b")
+    assert one.fingerprint() == other.fingerprint() != Task(signs(tmp_path / "c")).fingerprint()
+
+
+@needs_sandbox
+def test_the_server_deletes_no_file_that_it_did_not_make(tmp_path, config):
+    state = Path(Config.read(config).state)
+    (own := state / "public" / "own.zip").parent.mkdir(parents=True)
+    own.write_bytes(b"mine")
+    with pytest.raises(InputError, match="holds other files"):
+        Challenge(Config.read(config))
+    (state / "arena.sqlite").touch()
+    with pytest.raises(InputError, match="Move 'own' out"):
+        Challenge(Config.read(config))
+    assert own.read_bytes() == b"mine"

@@ -8,9 +8,11 @@ from simulation import ALL_FILES, IMAGES, Simulation
 from upcurve.data.schema import Profile, Shape
 from upcurve.engine.events import Failed
 from upcurve.engine.tasks import Convert, Download, Job
+from upcurve.hardware import HERE, Hardware
 from upcurve.learners.specs import ConvNet, Trees
 from upcurve.model.manifest import Blend
 from upcurve.pretrained.catalogue import GRAPH
+from upcurve.search.searcher import Searcher
 
 TABLE = Profile(20_000, "class", 2, (Shape("a", "number"), Shape("b", "category", 9)))
 TEXT = Profile(10_000, "multilabel", 20, (Shape("a", "text", 80),))
@@ -131,3 +133,30 @@ def test_under_a_cap_on_prediction_time_no_slow_encoder_is_tried():
     names = {job.describe() for job in Simulation(IMAGES, 60, prediction_seconds=0.005).run().jobs}
     assert any("mobilenet" in name for name in names)
     assert not any("dino" in name for name in names)
+
+
+class Faulty(Searcher):
+    def ask(self, question):
+        raise KeyError("oops")
+
+
+def test_a_searcher_that_raises_is_named_once_and_training_goes_on():
+    simulation, warnings = Simulation(IMAGES, 60, searcher=f"{__name__}:Faulty"), []
+    simulation.exploration._warn = warnings.append
+    assert simulation.run().busy > 0.9 * 120
+    assert len(warnings) == 1 and "oops" in warnings[0]
+
+
+def test_children_side_by_side_stay_within_the_memory():
+    large = Profile(500_000, "class", 10, IMAGES.shapes)
+    simulation = Simulation(large, 60, cores=8, searcher="random", pretrained=False)
+    simulation.machines = {HERE: Hardware(8, 0, 12 << 30)}
+    at_once, start = [], simulation._start
+
+    def count_and_start(job):
+        at_once.append(sum(other.uses_torch for other in simulation.running) if job.moves else -1)
+        start(job)
+
+    simulation._start = count_and_start
+    simulation.run()
+    assert max(at_once) == 1

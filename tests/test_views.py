@@ -1,14 +1,26 @@
+import shutil
+
 import numpy as np
 import pyarrow as pa
 import pytest
-from helpers import people, prepared, sentences, stripes
+from helpers import people, prepared, ramps, sentences, stripes
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from upcurve.allowance import Cores
 from upcurve.context import Context
 from upcurve.views.cache import ViewCache
-from upcurve.views.specs import Embedding, NGrams, Pixels, Table, Thumbnail, Tokens, Words
+from upcurve.views.specs import (
+    Embedding,
+    Intervals,
+    NGrams,
+    Pixels,
+    Series,
+    Table,
+    Thumbnail,
+    Tokens,
+    Words,
+)
 
 COLUMNS = ("age", "income"), ("city",), ("joined",)
 VIEWS = [
@@ -117,3 +129,18 @@ def test_the_cache_recovers_from_half_a_record(tmp_path, table, context):
     assert len(cache) == 9
     cache.extend(table, 30)
     assert np.array_equal(cache.first(30).values, view.extract(table).values)
+
+
+def test_views_of_one_sequence_decode_it_once_and_resume_where_they_stopped(tmp_path):
+    table, grid = prepared(*ramps(12)).dataset.table, Series("0", 24, 3)
+
+    def cache(spec):
+        return ViewCache(tmp_path, spec, spec.open(Context(tmp_path, Cores(1))))
+
+    cache(Intervals(grid)).extend(table, 8)
+    assert len(cache(grid)) == 8
+    shutil.rmtree(tmp_path / "scratch")
+    cache(Intervals(grid)).extend(table, 12)
+    assert len(cache(grid)) == 0
+    direct = Intervals(grid).open(Context(tmp_path, Cores(1))).extract(table).values
+    np.testing.assert_allclose(cache(Intervals(grid)).first(12).values, direct, rtol=1e-5)

@@ -1,6 +1,7 @@
 """PyTorch's device and precision."""
 
 from contextlib import AbstractContextManager
+from functools import cache
 
 import torch
 
@@ -11,6 +12,16 @@ def device_of(gpu: int | None) -> torch.device:
         torch.cuda.set_device(gpu)  # Or every worker would also hold a context on the first.
         return torch.device("cuda", gpu)
     return torch.device("cpu")
+
+
+@cache
+def start_gpu(gpu: int) -> None:
+    """CUDA and its libraries take a second to load, which would be all of a short slice."""
+    device = device_of(gpu)
+    x = torch.ones(8, 8, 3, 3, device=device, requires_grad=True)
+    with mixed_precision(device):
+        made = torch.nn.functional.conv2d(x, x).flatten(1)
+        (made @ made).sum().backward()
 
 
 def mixed_precision(device: torch.device) -> AbstractContextManager[object]:

@@ -63,6 +63,9 @@ class Runner:
             cleanup.callback(contestant.end)
             referee = Referee(contestant, stage, recorder, task.shape, self.limits)
             status, message = referee.watch(self.stop, self.stop_after)
+            # No submission can signal bubblewrap, but a shutdown does.
+            if self.sandboxed and status.is_failure and (contestant.process.poll() or 0) < 0:
+                raise UpcurveError("The sandbox was ended from outside.")
             durations = round(referee.clock, 4), round(referee.setup_duration, 4)
         if status == Status.CRASHED and not referee.is_confined:
             reason = (out / LOG).read_text(errors="replace").strip()[-300:]

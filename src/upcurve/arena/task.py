@@ -1,6 +1,7 @@
 """A dataset as the arena holds it: with its answers, and with what meta-learning wants to know."""
 
 import hashlib
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
@@ -78,12 +79,21 @@ class Task:
         return self.test.files + ([self.layout.solution] if self.layout.solution else [])
 
     def fingerprint(self) -> str:
-        """Of the test split, which is the same in a copy under any name."""
-        digest = hashlib.sha256(b"" if self.solution is None else self.solution.tobytes())
-        for path in self.test.files:
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-        return digest.hexdigest()
+        """Of the test examples and their answers, under any name and in any order."""
+        if self.traits.modality == "text":
+            words = {at: word for word, at in self.test.metadata.channel_to_index_map.items()}
+            # Words are numbered as they first appear, so their numbers depend on the order.
+            examples = (example for example, *_ in self.test)
+            contents = (
+                repr([*map(words.get, each.ravel().tolist())]).encode() for each in examples
+            )
+        else:
+            contents = (record.content() for record in self.test.records())
+        rows = repeat(b"") if self.solution is None else map(np.ndarray.tobytes, self.solution)
+        digests = sorted(
+            hashlib.sha256(a + b).digest() for a, b in zip(contents, rows, strict=False)
+        )
+        return hashlib.sha256(b"".join(digests)).hexdigest()
 
     def validate(self, decoding: bool = True) -> None:
         """Read every record, and raise what is wrong with the first that is damaged."""

@@ -5,6 +5,7 @@ import time
 from argparse import Namespace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import FrameType
 
 from upcurve import extras
 from upcurve.arena.hosting.challenge import Challenge, log
@@ -32,8 +33,14 @@ def serve(arguments: Namespace) -> None:
         print(f"Serving on {url_of(listener)}", flush=True)
         say(f"Add a team with: upcurve arena team {arguments.config} NAME")
         settings = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=5)
+
+        class Server(uvicorn.Server):
+            def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+                challenge.stop()  # Or a run that the same signal ends would count as crashed.
+                super().handle_exit(sig, frame)
+
         with challenge.working():
-            uvicorn.Server(settings).run([listener])
+            Server(settings).run([listener])
 
 
 def team(arguments: Namespace) -> None:

@@ -76,6 +76,8 @@ class Trial(_Event, frozen=True):
 class Failed(_Event, frozen=True):
     candidate: Candidate
     cause: str
+    #: Core-seconds that the architecture search had for it.
+    searched: float = 0.0
 
 
 class Blended(_Event, frozen=True):

@@ -1,5 +1,6 @@
 """Running tasks in local worker processes."""
 
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from upcurve.errors import UpcurveError
 from upcurve.hardware import HERE, Hardware
 
 _WORKER = "upcurve.engine.worker"
+_MEMORY_SECONDS = 0.04
 _TRAINING = ("upcurve.engine.trial", "upcurve.learners.trees")
 #: What else the first seconds of a run may import.
 _EARLY = (
@@ -90,6 +92,7 @@ class LocalExecutor:
         self._messages: SimpleQueue[tuple[_Worker, object]] = SimpleQueue()
         cache_folder(workspace.run).mkdir(exist_ok=True)
         self._workers: list[_Worker] = []
+        self._next_measurement = 0.0
         self._spawn(False, None)
         if hardware.cores > 1:  # It imports while the first one reads.
             self._spawn(False, None, *_TRAINING)
@@ -112,7 +115,9 @@ class LocalExecutor:
         self._kill(self._worker_of(task), cause)
 
     def wait(self, seconds: float) -> Outcome | None:
-        self._enforce_memory()
+        if time.monotonic() > self._next_measurement:
+            self._next_measurement = time.monotonic() + _MEMORY_SECONDS
+            self._enforce_memory()
         try:
             worker, result = self._messages.get(timeout=max(0, seconds))
         except Empty:

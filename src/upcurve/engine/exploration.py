@@ -1,14 +1,14 @@
 """The architecture search as the scheduler sees it: when it is due, and what it proposes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from upcurve.engine.events import Trial
 from upcurve.engine.history import History
 from upcurve.engine.outlook import Outlook
-from upcurve.engine.tasks import Job
+from upcurve.engine.tasks import CAP_SHARE, Job
 from upcurve.learners.specs import ConvNet
 from upcurve.model.candidate import Candidate
 from upcurve.search.entry import Entry
@@ -28,6 +28,7 @@ class Room(NamedTuple):
     """The state of all machines together."""
 
     jobs: Sequence[Job]
+    #: Of the machines that train networks.
     cores: int
     gpus: int
     #: How many networks can train side by side.
@@ -39,8 +40,9 @@ class Room(NamedTuple):
 class Exploration:
     """The search grows from the portfolio's first network, and stays on that network's grid."""
 
-    def __init__(self, history: History) -> None:
-        self._history, self._told = history, 0
+    def __init__(self, history: History, warn: Callable[[str], object]) -> None:
+        self._history, self._warn, self._told = history, warn, 0
+        self._has_failed = False
         self.root: Candidate | None = None
         self.is_named = history.settings.searcher is not None
 
@@ -67,11 +69,13 @@ class Exploration:
         return sorted(filter(self.covers, outlook.gaps), key=outlook.gaps.__getitem__)
 
     def parents(self) -> list[Trial]:
-        return [trial for trial in self._history.latest().values() if self.covers(trial.candidate)]
+        trials = () if self._has_failed else self._history.latest().values()
+        return [trial for trial in trials if self.covers(trial.candidate)]
 
     def comes_first(self, room: Room) -> bool:
         """Whether a named searcher is still owed some of its share."""
-        if not self.is_named or self.root is None or room.elapsed > _NAMED_SHARE_OF_TIME:
+        is_over = self._has_failed or room.elapsed > _NAMED_SHARE_OF_TIME
+        if not self.is_named or self.root is None or is_over:
             return False
         return self._spent(room) + self.work(room) / 2 < self._share(room)
 
@@ -96,32 +100,50 @@ class Exploration:
 
     def ask(self, room: Room, work_left: float) -> tuple[Candidate, Trial, tuple[str, ...]] | None:
         """A candidate, the trial that it starts from, and the moves between them."""
-        assert self.root and isinstance(self.root.learner, ConvNet)
-        for trial in self._history.networks[self._told :]:
-            if self.covers(trial.candidate):
-                self.searcher.tell(_result(trial))
-        self._told = len(self._history.networks)
+        assert self.root
+        question = self._question(room, work_left)
+        try:
+            for trial in self._history.networks[self._told :]:
+                if self.covers(trial.candidate):
+                    self.searcher.tell(_result(trial))
+            self._told = len(self._history.networks)
+            if (proposal := self.searcher.ask(question)) is None:
+                return None
+            if proposal.parent not in question.parents:
+                raise ValueError("a proposal's parent must be one of the question's")
+        except Exception as error:  # It may be the user's code, and training need not end with it.
+            self._has_failed = True
+            self._warn(f"The searcher failed, and is asked no more: {error!r}")
+            return None
+        candidate = Candidate(self.root.views, proposal.network)
+        return candidate, self._history.living[proposal.parent.trial], proposal.moves or ("other",)
+
+    def _question(self, room: Room, work_left: float) -> Question:
         pending = [
-            Proposal(_result(job.parent), job.candidate.learner, job.moves)
+            Proposal(_result(job.parent), _network(job.candidate), job.moves)
             for job in room.jobs
-            if job.moves and job.parent and isinstance(job.candidate.learner, ConvNet)
+            if job.moves and job.parent and self.covers(job.candidate)
         ]
-        # A network that could not see the data ten more times would never repay its size.
-        affordable = work_left * (GPU_SPEED_UP if room.gpus else 1) / (10 * self._rows)
-        question = Question(
+        return Question(
             [_result(trial) for trial in self.parents()],
             pending,
             room.workers,
             self.work(room),
             self._cost,
-            max(affordable, 1.8 * self._cost(self.root.learner)),
+            self._most_cost(work_left * (GPU_SPEED_UP if room.gpus else 1)),
             room.elapsed,
             _CHOOSING_SHARE * self.work(room) / max(2, room.cores),
         )
-        if (proposal := self.searcher.ask(question)) is None:
-            return None
-        candidate = Candidate(self.root.views, proposal.network)
-        return candidate, self._history.living[proposal.parent.trial], proposal.moves or ("other",)
+
+    def _most_cost(self, work_left: float) -> float:
+        """A network that could not see the data ten more times would never repay its size."""
+        assert self.root
+        most = max(work_left / (10 * self._rows), 1.8 * self._cost(_network(self.root)))
+        if cap := self._history.settings.prediction_seconds:
+            known = self.parents()[-1]
+            headroom = (CAP_SHARE * cap - sum(known.view_costs)) / known.prediction_cost
+            return min(most, headroom * self._cost(_network(known.candidate)))
+        return most
 
     @property
     def _rows(self) -> int:
@@ -145,7 +167,11 @@ class Exploration:
         return network.cost(self.root.size(self._history.data.profile, 1)) / 2
 
 
+def _network(candidate: Candidate) -> ConvNet:
+    assert isinstance(candidate.learner, ConvNet)
+    return candidate.learner
+
+
 def _result(trial: Trial) -> Result:
-    assert isinstance(trial.candidate.learner, ConvNet)
     score = -math.log(trial.loss + 1e-6)
-    return Result(trial.number, trial.candidate.learner, score, trial.training, trial.parent)
+    return Result(trial.number, _network(trial.candidate), score, trial.training, trial.parent)

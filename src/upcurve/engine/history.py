@@ -64,6 +64,7 @@ class History:
                 self.last_number = max(self.last_number, event.number)
             case Failed():
                 self.failed[event.candidate] = event.cause
+                self.searched += event.searched
                 self.spent.setdefault(event.candidate, 0)
             case Blended():
                 self.blend, self.standings = event.blend or self.blend, event

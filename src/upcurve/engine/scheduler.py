@@ -261,7 +261,8 @@ class _Scheduler:
         root = self.exploration.root
         if root is None or not self.exploration.parents() or not self.machine.has_room_for(root):
             return
-        if self.machine.seconds_left > 0.5 + min(self.exploration.work(self.room), 3):
+        has_time = self.machine.seconds_left > 0.5 + min(self.exploration.work(self.room), 3)
+        if has_time and self.machine.has_memory_for_another(root):
             due = self.exploration.due(self.room, self.outlook)
             yield _Step(_SEARCH_DUE if self.search_comes_first else due, self._ask)
 

@@ -49,7 +49,8 @@ def resumed_run(
         )
         if not (folder.path / settings.data).exists():
             raise InputError(f"The data is not at {settings.data!r}. Say where it is with --data.")
-        hardware = _claim(settings)
+        # The searcher's class may have lived in a script. If so, the run warns and does without.
+        hardware = _claim(replace(settings, searcher=None))
     except BaseException:
         folder.close()
         raise

@@ -12,6 +12,8 @@ from upcurve.model.candidate import Candidate
 from upcurve.search.entry import Entry
 
 _MOST_JOBS_A_GPU = 2
+#: What a worker with PyTorch holds, besides its data.
+_TORCH_BYTES = 600 << 20
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,8 @@ class Situation:
 
     @cached_property
     def room(self) -> Room:
-        cores = sum(hardware.cores for hardware in self.machines.values())
         gpus = sum(hardware.gpus for hardware in self.machines.values())
+        cores = sum(each.cores for each in self.machines.values() if each.gpus or not gpus)
         workers = min(cores, _MOST_JOBS_A_GPU * gpus) or cores
         elapsed = max(0, 1 - (self.deadline - self.now) / self.history.settings.seconds)
         return Room(self.jobs, cores, gpus, workers, elapsed)
@@ -91,9 +93,16 @@ class Machine:
     def most_cores(self, candidate: Candidate) -> int:
         if not candidate.scales_with_cores(self._profile):
             return 1
+        cores = self._hardware.cores
         if candidate.uses_torch and self._hardware.gpus:  # The cores only decode.
-            return max(1, self._hardware.cores // (_MOST_JOBS_A_GPU * self._hardware.gpus + 1))
-        return min(self._hardware.cores, MOST_CORES_A_JOB)
+            cores = max(1, cores // (_MOST_JOBS_A_GPU * self._hardware.gpus + 1))
+        return min(cores, MOST_CORES_A_JOB)
+
+    def has_memory_for_another(self, network: Candidate) -> bool:
+        """A child takes as many rows as its parent, which may have had the machine to itself."""
+        each = network.learner.memory(network.size(self._profile, self.most_rows(network)))
+        running = sum(job.uses_torch for job in self.jobs)
+        return not running or (running + 1) * (each + _TORCH_BYTES) < self._hardware.memory
 
     def most_rows(self, candidate: Candidate) -> int:
         """As many as there are, within the memory that its share of the cores allows."""

@@ -215,7 +215,7 @@ class Supervisor:
             case (_, Lost()):
                 pass  # It is no fault of the candidate, which stays open to the scheduler.
             case (Job() as job, UpcurveError() as error):
-                self._record(Failed(job.candidate, str(error)))
+                self._record(Failed(job.candidate, str(error), job.work if job.moves else 0))
                 self._count_failure()
             case (Download() | Convert() as task, UpcurveError() as error):
                 self._unavailable.add(task.encoder)
@@ -245,7 +245,7 @@ class Supervisor:
         self._record(data)
         if self.history.blend:  # A kill may have come between the journal and the manifest.
             Manifest(FORMAT, data.schema, self.history.blend).publish(self.folder.path)
-        self._exploration = Exploration(self.history)
+        self._exploration = Exploration(self.history, self._note)
         self._plan()
         if self._exploration.is_named and self._exploration.root is None:
             self._note("This data has no images, sound, video, series or text for a searcher.")

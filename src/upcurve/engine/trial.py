@@ -42,6 +42,10 @@ class _Trainer:
         with hiding("pandas"):
             for module in job.candidate.learner.training_imports:
                 import_module(module)
+        if job.gpu is not None:
+            from upcurve.devices import start_gpu
+
+            start_gpu(job.gpu)
         self.allowance = Allowance(context.cores, job.work, job.deadline)
         self.fold_work = self.prediction_cost = 0.0
         self._least_training = min(0.4 * self.allowance.left(), 4)

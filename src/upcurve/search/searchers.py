@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import ndtr
 from threadpoolctl import ThreadpoolController
 
+from upcurve.learners.specs import ConvNet
 from upcurve.search.gaussian import Belief
 from upcurve.search.searcher import Proposal, Question, Result, Searcher
 from upcurve.search.surrogate import Oracle, Surrogate
@@ -144,8 +145,12 @@ class Greedy(Bayesian):
         return None
 
     def eligible(self, question: Question) -> Sequence[Result]:
-        inner = {result.parent for result in self.results}
-        return [leaf for leaf in question.parents if leaf.trial not in inner] or question.parents
+        networks: dict[int | None, ConvNet] = {r.trial: r.network for r in self.results}
+        # A network that only trained on is not its own child.
+        inner = {
+            networks.get(r.parent) for r in self.results if networks.get(r.parent) != r.network
+        }
+        return [leaf for leaf in question.parents if leaf.network not in inner] or question.parents
 
 
 class GreedyBest(Greedy):

@@ -55,8 +55,11 @@ class ViewCache:
             file.write(records.data)
 
     def _extract(self, table: pa.Table, start: int, stop: int) -> Extracted:
-        if self._grids is None or not isinstance(self._view, DerivedView):
+        # A resumed run has kept its derived rows, and not their grids.
+        is_shared = self._grids is not None and len(self._grids) >= start
+        if not (is_shared and isinstance(self._view, DerivedView)):
             return self._view.extract(table[start:stop])
+        assert self._grids is not None
         self._grids.extend(table, stop)
         grids, readable = (np.array(part[start:]) for part in self._grids.first(stop))
         return Extracted(self._view.derive(grids), readable)

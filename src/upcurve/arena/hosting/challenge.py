@@ -22,7 +22,7 @@ from upcurve.arena.runner import Cores, Runner
 from upcurve.arena.scoring import Curve
 from upcurve.arena.submission import Submission
 from upcurve.arena.task import Task
-from upcurve.errors import InputError
+from upcurve.errors import InputError, some
 from upcurve.files import atomically, remove
 from upcurve.units import parse_duration
 
@@ -64,9 +64,12 @@ class Challenge:
         try:
             yield
         finally:
-            self._runner.stop.set()
+            self.stop()
             worker.join()
             self._lock.close()
+
+    def stop(self) -> None:
+        self._runner.stop.set()
 
     def _open(self, hidden: list[Task], stop_after: float | None) -> list[Card]:
         try:
@@ -95,19 +98,28 @@ class Challenge:
         known: dict[str, str] = json.loads(index.read_text()) if index.exists() else {}
         entries, present = {_stamp(e): e for e in self.config.public}, self.repository.names()
         kept = {stamp: n for stamp, n in known.items() if stamp in entries and n in present}
+        if strangers := set(present) - set(known.values()):
+            raise InputError(
+                f"{str(self.repository.folder)!r} is the server's own folder. Move "
+                f"{some(strangers)} out of it, and list public datasets in the configuration."
+            )
         for name in set(present) - set(kept.values()):
             self.repository.archive(name).unlink()
-        index.unlink(missing_ok=True)
-        for stamp in entries.keys() - kept.keys():
-            kept[stamp] = self.repository.add(Path(entries[stamp].path), entries[stamp]).name
-        with atomically(index) as draft:
-            draft.write_text(json.dumps(kept))
+        try:
+            for stamp in entries.keys() - kept.keys():
+                kept[stamp] = self.repository.add(Path(entries[stamp].path), entries[stamp]).name
+        finally:
+            with atomically(index) as draft:
+                draft.write_text(json.dumps(kept))
         return self.repository.cards()
 
     def _work(self) -> None:
-        database, has_finals = self.database, False
+        database, has_finals, was_stuck = self.database, False, False
         while not self._runner.stop.wait(0.2):
             try:
+                if was_stuck:  # What could not be saved is still on record as running.
+                    database.requeue_unfinished()
+                    was_stuck = False
                 if not has_finals and database.is_closed():
                     database.queue_finals()
                     has_finals = True
@@ -116,6 +128,7 @@ class Challenge:
                     self._runner.in_parallel([partial(self._run, key) for key in keys])
             except Exception:  # As on a full disk. The queue outlasts it.
                 log.exception("The queue is stuck, and tries again in a minute.")
+                was_stuck = True
                 self._runner.stop.wait(60)
 
     def _run(self, key: Key, cores: Cores) -> None:

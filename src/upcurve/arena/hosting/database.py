@@ -80,6 +80,10 @@ class Database:
         self._config, self.folder = config, Path(config.state)
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._path = self.folder / "arena.sqlite"
+        if not self._path.exists() and any(self.folder.iterdir()):
+            raise InputError(
+                f"{config.state!r} holds other files. The server needs its own folder."
+            )
         try:
             with self._transaction() as db:
                 [(found,)] = db.execute("PRAGMA user_version")

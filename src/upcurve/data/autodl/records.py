@@ -118,6 +118,10 @@ class Record:
         except DAMAGE as error:
             raise self.place.damaged(error) from error
 
+    def content(self) -> bytes:
+        """Equal for records that store the same tensors."""
+        return b"".join(self._lists[key] for key in sorted(self._lists))
+
     def without_context(self) -> bytes:
         """A payload that holds the tensors and nothing else."""
         return SequenceExample(feature_lists={"entries": dict(self._lists)}).SerializeToString()

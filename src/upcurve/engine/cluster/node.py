@@ -20,7 +20,7 @@ from upcurve.engine.folder import dataset_folder, scratch_folder, trial_paths
 from upcurve.engine.tasks import Job, Workspace
 from upcurve.errors import UpcurveError
 from upcurve.files import atomically, remove
-from upcurve.hardware import Hardware, available_memory
+from upcurve.hardware import Hardware, available_gpus, available_memory
 
 #: Ray kills an actor, and its children, without warning. A grandchild outlives that, and deletes
 #: the user's data when the actor's end of the pipe closes.
@@ -34,7 +34,9 @@ class Node:
         self._janitor = subprocess.Popen(
             ["sh", "-c", _JANITOR, self._folder], stdin=subprocess.PIPE, start_new_session=True
         )
-        self._hardware = Hardware(cores, gpus, int(0.8 * available_memory()))
+        self._hardware = Hardware(
+            cores, gpus and min(gpus, available_gpus()), int(0.8 * available_memory())
+        )
         workspace = Workspace(self._folder, self._folder / "encoders")
         self._executor = LocalExecutor(workspace, self._hardware)
         self._jobs: dict[int, Job] = {}

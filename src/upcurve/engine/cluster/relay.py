@@ -26,6 +26,8 @@ from upcurve.files import atomically
 from upcurve.hardware import Hardware
 
 _SURVEY_SECONDS = 1.0
+#: A silent machine counts as lost after this long, which is before its jobs would count as hung.
+_SILENCE_SECONDS = 20
 #: A remote job ends this much sooner, for its model to travel back.
 _RETURN_SECONDS = 0.25
 
@@ -132,9 +134,9 @@ class _Relay:
             return
         self._machines[machine.name] = machine
         self._supervisor.send(Roster(self._roster))
-        with suppress(RayError):
+        with suppress(RayError, TimeoutError):
             while True:  # So that an idle machine's death is noticed too.
-                await machine.actor.describe.remote()
+                await asyncio.wait_for(machine.actor.describe.remote(), _SILENCE_SECONDS)
                 await asyncio.sleep(_SURVEY_SECONDS)
         self._drop(machine)
 

@@ -133,3 +133,14 @@ def test_only_symmetric_classes_are_mirrored():
             torch.eye(10)[np.resize(y, len(images)).astype(int)][:, : int(y.max()) + 1],
         )
         assert bool(augment.mirrors) is expected
+
+
+def test_screened_trees_keep_the_columns_that_matter():
+    x = np.random.default_rng(0).normal(size=(400, 500)).astype(np.float32)
+    dataset, y = dataset_for(NUMBERS, "binary"), np.eye(2)[(x[:, 7] > x[:, 300]) * 1]
+    x[::9, 7], x[:, 5] = np.nan, np.nan
+    learner = Trees(most_features=4).open(dataset.schema.target, Context(None, Cores(1)))
+    lesson = Lesson(x[100:], y[100:], x[:100], y[:100])
+    state, _ = learner.fit(lesson, Allowance(Cores(1), math.inf, math.inf))
+    assert {7, 300} < set(state["kept"])
+    assert np.mean(learner.predictor(state)(x[:100]).argmax(axis=1) == y[:100, 1]) > 0.85

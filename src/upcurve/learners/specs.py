@@ -135,6 +135,8 @@ class Trees(LearnerSpec, frozen=True):
     #: Split a category into any two sets of values, and not only at a rank of frequency.
     splits_categories: bool = True
     random_splits: bool = False
+    #: Above 0, it sees only this many columns: those that correlate most with the target.
+    most_features: int = 0
 
     def describe(self) -> str:
         return "extra trees" if self.random_splits else "boosted trees"
@@ -142,7 +144,11 @@ class Trees(LearnerSpec, frozen=True):
     def cost(self, size: Size) -> float:
         trees = 14 / self.rate * (1 if size.outputs == 2 else size.outputs)
         per_width = 2e-9 * size.rows + 2e-7 * self.leaves
-        return trees * (6e-8 * size.rows + per_width * size.width * (4 if size.is_sparse else 1))
+        width = min(size.width, self.most_features or size.width)
+        screening = 2e-8 * size.rows * (size.width - width)
+        return screening + trees * (
+            6e-8 * size.rows + per_width * width * (4 if size.is_sparse else 1)
+        )
 
 
 class Network(LearnerSpec, frozen=True):

@@ -1,6 +1,7 @@
 """Gradient-boosted trees, by LightGBM."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,19 +14,21 @@ from upcurve.startup import hiding
 with hiding("pandas", "sklearn"):
     import lightgbm
 
-_MOST_ROUNDS = 10_000
+_MOST_ROUNDS, _SCREENED_ROWS = 10_000, 5000
 #: Stopping on fewer rows fits their noise, and makes trees look better than they are.
 _LEAST_ROWS_TO_STOP_ON = 150
 
 
 class TreeLearner(Learner[Trees]):
     def fit(self, lesson: Lesson, allowance: Allowance) -> Fitted:
+        state, progress = {}, []
+        if 0 < self.spec.most_features < lesson.x.shape[1]:
+            state["kept"], lesson = _screened(lesson, self.spec.most_features)
         settings = self._settings(lesson, allowance.threads)
         categorical = list(lesson.categorical) if self.spec.splits_categories else []
         train = lightgbm.Dataset(lesson.x, params=settings, categorical_feature=categorical)
         valid = train.create_valid(lesson.valid_x, params=settings)
         labels, valid_labels = self._labels(lesson.y), self._labels(lesson.valid_y)
-        state, progress = {}, []
         for index, (label, valid_label) in enumerate(zip(labels, valid_labels, strict=True)):
             train.set_label(label)
             valid.set_label(valid_label)
@@ -38,10 +41,12 @@ class TreeLearner(Learner[Trees]):
         return Fitted(state, float(np.mean(progress)))
 
     def predictor(self, state: State) -> Predictor:
-        texts = (state[f"booster{index}"].tobytes().decode() for index in range(len(state)))
+        count = len(state) - ("kept" in state)
+        texts = (state[f"booster{index}"].tobytes().decode() for index in range(count))
         boosters = [lightgbm.Booster(model_str=text) for text in texts]
 
         def predict(x: Rows) -> np.ndarray:
+            x = x[:, state["kept"]] if "kept" in state else x
             threads = self.context.cores.count if x.shape[0] > 64 else 1
             scores = np.column_stack(
                 [b.predict(x, raw_score=True, num_threads=threads) for b in boosters]
@@ -109,3 +114,15 @@ class TreeLearner(Learner[Trees]):
             "seed": lesson.seed,
             "verbosity": -1,
         }
+
+
+def _screened(lesson: Lesson, count: int) -> tuple[np.ndarray, Lesson]:
+    """The columns of a dense matrix that correlate most with the target, and a lesson on those."""
+    x, y = np.ma.masked_invalid(lesson.x[:_SCREENED_ROWS]), lesson.y[:_SCREENED_ROWS]
+    x = (x - x.mean(axis=0).astype(x.dtype)).filled(0)
+    strengths = np.linalg.norm(x.T @ (y - y.mean(axis=0)), axis=1)
+    kept = np.sort(np.argsort(-strengths / (np.linalg.norm(x, axis=0) + 1e-12))[:count])
+    categorical = np.flatnonzero(np.isin(kept, lesson.categorical)).tolist()
+    return kept, replace(
+        lesson, x=lesson.x[:, kept], valid_x=lesson.valid_x[:, kept], categorical=categorical
+    )

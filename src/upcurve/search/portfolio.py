@@ -9,6 +9,8 @@ from upcurve.search.families import KERNEL, Family, margin_learner
 from upcurve.views.specs import AnyView, Embedding, NGrams, Table, any_sparse
 
 Views = tuple[AnyView, ...]
+#: With more columns than this, trees on all of them take too long to come first.
+_WIDE = 600
 
 
 def portfolio(profile: Profile, means: Means, prediction_cap: float | None = None) -> list[Entry]:
@@ -55,6 +57,8 @@ def _joined(profile: Profile, families: list[list[Entry]]) -> Iterator[Entry]:
 
 
 def _tabular(profile: Profile, codes: Views, scaled: Views) -> Iterator[Entry]:
+    if sum(view.width(profile) for view in codes) > _WIDE and not any_sparse(codes):
+        yield entry(codes, Trees(leaves=10, most_features=100))
     yield entry(codes, Trees())
     yield entry(codes, Trees(rate=0.07, leaves=10, feature_share=0.35, penalty=1))
     yield entry(

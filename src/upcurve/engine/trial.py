@@ -1,5 +1,6 @@
 """Running one job: extract, fit and validate fold by fold, calibrate, save."""
 
+import time
 from importlib import import_module
 
 import numpy as np
@@ -9,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from upcurve.allowance import Allowance
 from upcurve.context import Context
 from upcurve.data.raw import row_name
+from upcurve.data.schema import MEDIA
 from upcurve.engine.chores import dataset_named
 from upcurve.engine.events import Trial
 from upcurve.engine.features import Features
@@ -57,8 +59,10 @@ class _Trainer:
         self.values = [block.values for block in extracted]
         self.readable = np.all([block.readable for block in extracted], axis=0)
         unreadable = np.flatnonzero(~self.readable)
+        media = [field.name for field in self.dataset.schema.used if field.kind in MEDIA]
         names = tuple(
-            row_name(self.dataset.table, row, self.dataset.origins[row]) for row in unreadable[:5]
+            row_name(self.dataset.table.select(media), row, self.dataset.origins[row])
+            for row in unreadable[:5]
         )
         if len(unreadable) > rows / 2:
             raise InputError(f"Most of the files cannot be read: {some(names)}.")
@@ -158,13 +162,13 @@ class _Trainer:
         start = self.allowance.spent()
         fit, progress = self._fit(fold, earlier, self.allowance)
         scorer = Scorer(fit, self.features.views, self.learner)
-        fitted = self.allowance.spent()
+        fitted = time.process_time()  # Not the clock, which another process's load would stretch.
         scores = scorer([values[fold] for values in self.values]).astype(np.float32)
         if not np.isfinite(scores).all():
             raise UpcurveError("its training diverged")
         scores[~self.readable[fold]] = np.nan
         self.fold_work = self.allowance.spent() - start
-        self.prediction_cost = (self.allowance.spent() - fitted) / len(scores)
+        self.prediction_cost = (time.process_time() - fitted + 1e-9) / len(scores)
         return fit, scores, progress
 
     def _fit(self, fold: slice, earlier: Fit | None, allowance: Allowance) -> tuple[Fit, float]:

@@ -12,9 +12,9 @@ from upcurve.arena.limits import Limits
 from upcurve.arena.scoring import Curve
 from upcurve.arena.stage import STAGE
 from upcurve.arena.task import Traits
-from upcurve.arena.versions import decode_versioned
 from upcurve.errors import InputError
 from upcurve.files import atomically
+from upcurve.versions import decode_versioned
 
 FORMAT = 1
 RESULT = "result.json"

@@ -11,7 +11,8 @@ import msgspec
 from upcurve.engine.events import Event
 from upcurve.errors import InputError
 from upcurve.files import atomically, link_or_copy, remove
-from upcurve.model.manifest import ENCODERS, JOURNAL, check_format, member_path
+from upcurve.model.manifest import ENCODERS, FORMAT, JOURNAL, member_path
+from upcurve.versions import check_format
 
 
 def held_out_path(folder: Path, trial: int) -> Path:
@@ -75,7 +76,7 @@ class RunFolder:
         content = self._journal.readall()
         whole = content[: content.rfind(b"\n") + 1]
         try:
-            check_format(whole.partition(b"\n")[0], self.path)
+            check_format(whole.partition(b"\n")[0], FORMAT, self.path)
             events = msgspec.json.Decoder(Event).decode_lines(whole)
         except msgspec.DecodeError as error:
             raise InputError(f"The journal in {str(self.path)!r} is damaged: {error}") from error

@@ -7,8 +7,8 @@ import msgspec
 from msgspec import Meta, Struct
 
 from upcurve.data.schema import Schema
-from upcurve.errors import InputError
 from upcurve.files import atomically
+from upcurve.versions import check_format
 
 #: The version of the whole run folder, and of an exported file.
 FORMAT = 1
@@ -50,20 +50,8 @@ class Manifest(Struct, frozen=True):
 
     @classmethod
     def decode(cls, content: bytes, source: Path) -> "Manifest":
-        check_format(content, source)
+        check_format(content, FORMAT, source)
         return msgspec.json.decode(content, type=cls)
-
-
-class _Versioned(Struct):
-    format: int
-
-
-def check_format(content: bytes, folder: Path) -> None:
-    if (found := msgspec.json.decode(content, type=_Versioned).format) > FORMAT:
-        raise InputError(
-            f"{str(folder)!r} has format {found}, and this Upcurve reads up to {FORMAT}. "
-            "Upgrade Upcurve."
-        )
 
 
 def member_path(folder: Path, trial: int) -> Path:

@@ -16,8 +16,8 @@ import msgspec
 from upcurve.arena.hosting.config import Config, Phase
 from upcurve.arena.results import Status
 from upcurve.arena.scoring import Curve
-from upcurve.arena.versions import check_version
 from upcurve.errors import InputError
+from upcurve.versions import check_version
 
 #: The version of the whole state folder.
 FORMAT = 1

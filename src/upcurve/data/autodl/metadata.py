@@ -121,7 +121,8 @@ class Metadata(Struct, frozen=True, dict=True):
         message = text_format.Parse(_ENTRY.sub(take, text).rstrip(), DataSpecification())
         fields = {name: getattr(message, name) for name in cls.__struct_fields__}
         fields["matrix_spec"] = tuple(map(_matrix_spec, message.matrix_spec))
-        return cls(**fields | {name: maps[name] | dict(fields[name]) for name in _MAPS})
+        fields.update({name: maps[name] | dict(fields[name]) for name in _MAPS})
+        return cls(**fields)
 
     def text(self) -> str:
         # The challenge's winner looks for `sample_count` in the first three lines.
@@ -139,7 +140,8 @@ class Metadata(Struct, frozen=True, dict=True):
 
 def _matrix_spec(message: Any) -> MatrixSpec:
     fields = {name: getattr(message, name) for name in MatrixSpec.__struct_fields__}
-    return MatrixSpec(**fields | {"format": FORMATS[message.format]})
+    fields["format"] = FORMATS[message.format]
+    return MatrixSpec(**fields)
 
 
 def _lines(struct: Struct, names: tuple[str, ...]) -> list[str]:

@@ -184,11 +184,12 @@ def _entries(serialised: Sequence[bytes], shape: TensorShape) -> Entries:
         raise ValueError("its sparse indices and values differ in number")
     _check_steps(len(lengths), shape)
     indices = [np.arange(len(lengths)).repeat(lengths), *(_joined(a, np.int64) for a in axes)]
+    indices.append(np.zeros_like(indices[0]))  # The channel, if the record gives none.
     try:
-        places = np.ravel_multi_index((*indices, 0)[:4], (len(lengths) or 1, *shape[1:]))
+        places = np.ravel_multi_index(indices[:4], (len(lengths) or 1, *shape[1:]))
     except ValueError:
         raise ValueError(f"a sparse index lies outside the shape {shape}") from None
-    return Entries(len(lengths), places, _joined(values, np.float32))
+    return Entries(len(lengths), np.asarray(places), _joined(values, np.float32))
 
 
 def _joined(steps: list[Sequence], dtype: type) -> np.ndarray:

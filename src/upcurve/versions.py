@@ -22,9 +22,14 @@ def check_version(found: int, known: int, path: Path) -> None:
         )
 
 
+def check_format(content: bytes, known: int, path: Path) -> None:
+    """`content` is a JSON object with the key `format`."""
+    check_version(msgspec.json.decode(content, type=_Versioned).format, known, path)
+
+
 def decode_versioned(content: bytes, type: type[T], known: int, path: Path) -> T:
     try:
-        check_version(msgspec.json.decode(content, type=_Versioned).format, known, path)
+        check_format(content, known, path)
         return msgspec.json.decode(content, type=type)
     except msgspec.DecodeError as error:
         raise InputError(f"Cannot read {str(path)!r}: {error}.") from error

@@ -160,3 +160,9 @@ def test_children_side_by_side_stay_within_the_memory():
     simulation._start = count_and_start
     simulation.run()
     assert max(at_once) == 1
+
+
+def test_with_many_classes_a_small_table_gets_its_kernel_model_before_trees():
+    digits = Profile(1400, "class", 10, tuple(Shape(str(n), "number") for n in range(64)))
+    assert Simulation(digits, 10).portfolio[1].candidate.describe() == "kernel ridge on table"
+    assert isinstance(Simulation(TABLE, 10).portfolio[1].candidate.learner, Trees)

@@ -59,13 +59,18 @@ def _joined(profile: Profile, families: list[list[Entry]]) -> Iterator[Entry]:
 def _tabular(profile: Profile, codes: Views, scaled: Views) -> Iterator[Entry]:
     if sum(view.width(profile) for view in codes) > _WIDE and not any_sparse(codes):
         yield entry(codes, Trees(leaves=10, most_features=100))
-    yield entry(codes, Trees())
+    trees, kernel = entry(codes, Trees()), entry(scaled, Ridge(0.5, random_features=1024))
+    # Trees are grown for each class, so with few rows and many classes they are slow to come.
+    costs = [each.candidate.learning_cost(profile, profile.rows, False) for each in (kernel, trees)]
+    if 3 * costs[0] < costs[1]:
+        yield kernel
+    yield trees
     yield entry(codes, Trees(rate=0.07, leaves=10, feature_share=0.35, penalty=1))
     yield entry(
         codes,
         Trees(rate=0.05, leaves=48, feature_share=0.3, row_share=0.8, splits_categories=False),
     )
-    yield entry(scaled, Ridge(0.5, random_features=1024))
+    yield kernel
     yield entry(codes, Trees(rate=0.07, leaf_rows=5, feature_share=0.7, random_splits=True))
     yield entry(scaled, Mlp())
     yield entry(scaled, Ridge(0.01) if profile.task == "regression" else Liblinear("logistic", 0.3))

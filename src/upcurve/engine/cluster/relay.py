@@ -56,8 +56,11 @@ class _Machine:
         await self.actor.settle.remote(await data)
         return hardware
 
+    def expect(self, job: Job) -> None:
+        self._unsent[job.number] = job.cores
+
     async def run(self, job: Job) -> object:
-        run, self._unsent[job.number] = self._workspace.run, job.cores
+        run = self._workspace.run
         for file in (*job.candidate.files(), *job.candidate.learner.starting_files()):
             if file not in self._encoder_files:
                 copy = (self._workspace.encoders / file, f"encoders/{file}")
@@ -65,6 +68,8 @@ class _Machine:
             await self._encoder_files[file]
         parent = parcels.within(run, trial_paths(run, job.parent.number) if job.parent else ())
         seconds = job.deadline - time.monotonic() - _RETURN_SECONDS
+        if job.number not in self._unsent:
+            return UpcurveError("it was aborted")
         job = dataclasses.replace(job, cores=self._unsent.pop(job.number))
         result, files = await self.actor.run.remote(job, seconds, list(parcels.pieces(parent)))
         for path, content in zip(trial_paths(scratch_folder(run), job.number), files, strict=False):
@@ -77,6 +82,10 @@ class _Machine:
             self._unsent[number] = cores
         else:
             self.actor.widen.remote(number, cores)
+
+    def abort(self, number: int, cause: str) -> None:
+        if self._unsent.pop(number, None) is None:
+            self.actor.abort.remote(number, cause)
 
     async def _copy(self, copies: Iterable[parcels.Copy]) -> None:
         batches = parcels.parcels(copies)
@@ -117,12 +126,13 @@ class _Relay:
                 self._data.set_result(data)
             case Job() as job:
                 self._places[job.number] = self._machines[job.machine]
+                self._places[job.number].expect(job)
                 self._start(self._run(job))
             case Widen(number, cores) if number in self._places:
                 self._places[number].widen(number, cores)
             case Abort(number, cause) if number in self._places:
                 # The answer does not wait for the machine, which may be what hangs.
-                self._places.pop(number).actor.abort.remote(number, cause)
+                self._places.pop(number).abort(number, cause)
                 self._supervisor.send(Done(number, UpcurveError(cause)))
 
     async def _enlist(self, machine: _Machine) -> None:

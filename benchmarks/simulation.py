@@ -157,17 +157,19 @@ def networks_win(candidate: Candidate) -> float:
     return 1 if "network" in candidate.describe() else 3
 
 
-def main() -> None:
+def many_workers() -> None:
     print("| Searcher | Workers busy | Networks tried |\n| --- | --- | --- |")
     for searcher in SEARCHERS:
         options = {"searcher": searcher, "pretrained": False, "is_timed": True}
         run = Simulation(IMAGES, 600, cores=1, machines=64, **options).run(networks_win)
         print(f"| {searcher or 'default'} | {run.busy / 600 / 64:.1%} | {len(run.choosing)} |")
 
+
+def long_record() -> None:
     print("\n| Searcher | Trials on record | Mean pick | Slowest | Share of a trial |")
     print("| --- | --- | --- | --- | --- |")
     small = Profile(3000, "class", 10, (Shape("a", "series", 100),))
-    for searcher in SEARCHERS[1:]:
+    for searcher in ("cost-aware", "ucb-pe"):
         run = Simulation(small, 600, searcher=searcher, is_timed=True).run(networks_win)
         while len(run.choosing) < 550:  # As `resume` does.
             run.history.add(Started(run.history.settings))
@@ -181,4 +183,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    many_workers()
+    long_record()

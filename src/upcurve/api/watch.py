@@ -8,7 +8,6 @@ import numpy as np
 
 from upcurve.data.columns import typed_table
 from upcurve.data.longform import collapse
-from upcurve.data.schema import MEDIA
 from upcurve.data.sources import open_data
 from upcurve.model.blended import Batch
 from upcurve.model.model import Model, Predictions, Unreadable
@@ -44,7 +43,7 @@ class Watch:
             for note in (*self._raw.notes, *notes):
                 _log.warning("%s", note)
             # Later models may see far more of each example than this one.
-            step = 128 if any(field.kind in MEDIA for field in schema.fields) else 8192
+            step = 128 if schema.media else 8192
             self._batches = [Batch(table[i : i + step]) for i in range(0, len(table), step)]
         return model.apply_batches(self._within_quota(model), unreadable)
 

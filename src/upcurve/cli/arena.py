@@ -4,7 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
-from upcurve.cli.options import add_reading_options
+from upcurve.cli.options import add_command, add_reading_options
 
 _SUBMISSION = "a folder or zip with model.py, or the name of a ready one such as upcurve"
 
@@ -19,28 +19,30 @@ def add_commands(commands: argparse._SubParsersAction) -> None:
 
 
 def _add_running(arena: argparse._SubParsersAction) -> None:
-    kit = _command(arena, "kit", "arena_runs", "Write example submissions, a guide and a dataset.")
+    kit = add_command(
+        arena, "kit", "arena_runs", "Write example submissions, a guide and a dataset."
+    )
     kit.add_argument("folder", type=Path, metavar="FOLDER")
 
-    run = _command(arena, "run", "arena_runs", "Run a submission on a dataset, and score it.")
+    run = add_command(arena, "run", "arena_runs", "Run a submission on a dataset, and score it.")
     run.add_argument("submission", metavar="SUBMISSION", help=_SUBMISSION)
     run.add_argument("dataset", metavar="DATASET", help="a folder in the AutoDL format")
     _add_limits(run)
 
-    score = _command(arena, "score", "arena_results", "Score a folder of predictions.")
+    score = add_command(arena, "score", "arena_results", "Score a folder of predictions.")
     score.add_argument("dataset", metavar="DATASET")
     score.add_argument("folder", type=Path, metavar="DIR")
     score.add_argument("--plot", type=Path, metavar="FILE", help="draw the curve to a .png")
 
     summary = "Run submissions on datasets in parallel, and rank them."
-    compare = _command(arena, "compare", "arena_runs", summary)
+    compare = add_command(arena, "compare", "arena_runs", summary)
     compare.add_argument("submissions", nargs="+", metavar="SUBMISSION", help=_SUBMISSION)
     compare.add_argument("--on", nargs="+", required=True, dest="datasets", metavar="DATASET")
     _add_limits(compare)
 
-    rank = _command(arena, "rank", "arena_results", "Rank finished runs by their average rank.")
+    rank = add_command(arena, "rank", "arena_results", "Rank finished runs by their average rank.")
     summary = "Write one table of dataset traits, solutions and curves."
-    export = _command(arena, "export", "arena_results", summary)
+    export = add_command(arena, "export", "arena_results", summary)
     for parser in (rank, export):
         parser.add_argument(
             "folders", nargs="+", type=Path, metavar="DIR", help="runs, or folders that hold runs"
@@ -55,17 +57,17 @@ def _add_running(arena: argparse._SubParsersAction) -> None:
 
 
 def _add_hosting(arena: argparse._SubParsersAction) -> None:
-    serve = _command(arena, "serve", "arena_hosting", "Host a blind challenge.")
-    team = _command(arena, "team", "arena_hosting", "Add a team, and print its token.")
+    serve = add_command(arena, "serve", "arena_hosting", "Host a blind challenge.")
+    team = add_command(arena, "team", "arena_hosting", "Add a team, and print its token.")
     summary = "End the feed-back phase for good, and queue the final runs."
-    for parser in (serve, team, _command(arena, "close", "arena_hosting", summary)):
+    for parser in (serve, team, add_command(arena, "close", "arena_hosting", summary)):
         parser.add_argument("config", type=Path, metavar="CONFIG", help="the challenge's .toml")
     serve.add_argument("--host", default="127.0.0.1", help="default: this machine only")
     serve.add_argument("--port", type=int, default=8100, help="default: 8100; 0 takes a free one")
     team.add_argument("name", metavar="NAME")
     team.add_argument("--renew", action="store_true", help="replace the team's token")
 
-    submit = _command(arena, "submit", "arena_hosting", "Send a submission to a challenge.")
+    submit = add_command(arena, "submit", "arena_hosting", "Send a submission to a challenge.")
     submit.add_argument("submission", metavar="SUBMISSION", help=_SUBMISSION)
     server = os.environ.get("UPCURVE_ARENA_SERVER")
     submit.add_argument(
@@ -81,7 +83,7 @@ def _add_hosting(arena: argparse._SubParsersAction) -> None:
 
 def _add_datasets(datasets: argparse._SubParsersAction) -> None:
     def command(name: str, summary: str) -> argparse.ArgumentParser:
-        parser = _command(datasets, name, "arena_datasets", summary)
+        parser = add_command(datasets, name, "arena_datasets", summary)
         parser.set_defaults(handler=f"arena_datasets:{name}_command")
         return parser
 
@@ -139,11 +141,3 @@ def _group(
 ) -> argparse._SubParsersAction:
     parser = commands.add_parser(name, help=summary, description=summary)
     return parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-
-
-def _command(
-    commands: argparse._SubParsersAction, name: str, module: str, summary: str
-) -> argparse.ArgumentParser:
-    parser = commands.add_parser(name, help=summary, description=summary)
-    parser.set_defaults(handler=f"{module}:{name}")
-    return parser

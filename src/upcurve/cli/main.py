@@ -4,12 +4,13 @@ import argparse
 import io
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 
 from upcurve import startup
 from upcurve.cli import arena
-from upcurve.cli.options import add_reading_options
+from upcurve.cli.options import add_command, add_reading_options
 from upcurve.cli.terminal import say, silence
 from upcurve.data.schema import ALL_METRICS
 from upcurve.errors import InputError, UpcurveError
@@ -42,10 +43,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("upcurve", description="Any-time AutoML for raw data.")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
-    def command(name: str, module: str, summary: str) -> argparse.ArgumentParser:
-        subparser = commands.add_parser(name, help=summary, description=summary)
-        subparser.set_defaults(handler=f"{module}:{name}")
-        return subparser
+    command = partial(add_command, commands)
 
     command("demo", "demo", "Train and test on handwritten digits, with nothing to download.")
 

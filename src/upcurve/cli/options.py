@@ -1,8 +1,16 @@
-"""The options that say how to read labelled data."""
+"""What the parsers of the commands share."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, _SubParsersAction
 
 from upcurve.data.schema import KINDS, METRICS
+
+
+def add_command(
+    commands: _SubParsersAction, name: str, module: str, summary: str
+) -> ArgumentParser:
+    parser = commands.add_parser(name, help=summary, description=summary)
+    parser.set_defaults(handler=f"{module}:{name}")
+    return parser
 
 
 def add_reading_options(parser: ArgumentParser) -> None:

@@ -83,6 +83,11 @@ class Schema(Struct, frozen=True):
     def used(self) -> tuple[Field, ...]:
         return tuple(field for field in self.fields if field.kind != "ignore")
 
+    @property
+    def media(self) -> list[str]:
+        """The names of the columns that may refer to files."""
+        return [field.name for field in self.fields if field.kind in MEDIA]
+
 
 class Shape(Struct, frozen=True):
     """The typical size of one column's values, from which costs are estimated."""

@@ -41,6 +41,16 @@ def log_path(folder: Path) -> Path:
     return cache_folder(folder) / "workers.log"
 
 
+def decode_journal(content: bytes, folder: Path) -> list[Event]:
+    """Its whole lines."""
+    whole = content[: content.rfind(b"\n") + 1]
+    try:
+        check_format(whole.partition(b"\n")[0], FORMAT, folder)
+        return msgspec.json.Decoder(Event).decode_lines(whole)
+    except msgspec.DecodeError as error:
+        raise InputError(f"The journal in {str(folder)!r} is damaged: {error}") from error
+
+
 def unused_name() -> Path:
     names = (Path("upcurve-run" if n == 1 else f"upcurve-run-{n}") for n in count(1))
     return next(name for name in names if not name.exists())
@@ -74,13 +84,8 @@ class RunFolder:
     def replay(self) -> list[Event]:
         """Every whole event so far. A last line that a kill cut short is dropped."""
         content = self._journal.readall()
-        whole = content[: content.rfind(b"\n") + 1]
-        try:
-            check_format(whole.partition(b"\n")[0], FORMAT, self.path)
-            events = msgspec.json.Decoder(Event).decode_lines(whole)
-        except msgspec.DecodeError as error:
-            raise InputError(f"The journal in {str(self.path)!r} is damaged: {error}") from error
-        self._journal.seek(self._journal.truncate(len(whole)))
+        events = decode_journal(content, self.path)
+        self._journal.seek(self._journal.truncate(content.rfind(b"\n") + 1))
         return events
 
     def append(self, event: Event) -> None:

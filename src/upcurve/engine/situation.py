@@ -59,7 +59,7 @@ class Situation:
 class Machine:
     def __init__(self, situation: Situation, name: str) -> None:
         self.name, self.free = name, situation.free[name]
-        self._situation, self._hardware = situation, situation.machines[name]
+        self._hardware = situation.machines[name]
         self._profile, self._on_gpu = situation.history.data.profile, situation.room.gpus > 0
         self.jobs = [job for job in situation.jobs if job.machine == name]
         self.seconds_left = situation.deadline - situation.now

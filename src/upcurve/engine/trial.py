@@ -10,7 +10,6 @@ from threadpoolctl import threadpool_limits
 from upcurve.allowance import Allowance
 from upcurve.context import Context
 from upcurve.data.raw import row_name
-from upcurve.data.schema import MEDIA
 from upcurve.engine.chores import dataset_named
 from upcurve.engine.events import Trial
 from upcurve.engine.features import Features
@@ -59,7 +58,7 @@ class _Trainer:
         self.values = [block.values for block in extracted]
         self.readable = np.all([block.readable for block in extracted], axis=0)
         unreadable = np.flatnonzero(~self.readable)
-        media = [field.name for field in self.dataset.schema.used if field.kind in MEDIA]
+        media = self.dataset.schema.media
         names = tuple(
             row_name(self.dataset.table.select(media), row, self.dataset.origins[row])
             for row in unreadable[:5]

@@ -15,7 +15,7 @@ from upcurve.data import labels
 from upcurve.data.columns import typed_table
 from upcurve.data.longform import collapse
 from upcurve.data.raw import Raw, row_name
-from upcurve.data.schema import MEDIA, METRICS
+from upcurve.data.schema import METRICS
 from upcurve.data.sources import open_data
 from upcurve.errors import InputError, UpcurveError, some
 from upcurve.model import decision
@@ -145,7 +145,7 @@ class Model:
     ) -> Predictions:
         blocks, damaged, start = [], {}, 0
         # Naming a file may open it, and text in any other column is no file's name.
-        media = [field.name for field in self.schema.used if field.kind in MEDIA]
+        media = self.schema.media
         for batch in batches:
             blocks.append(scores := self._members.scores(batch))
             for row in np.flatnonzero(np.isnan(scores[:, 0])).tolist():

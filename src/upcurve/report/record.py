@@ -4,11 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
-
 from upcurve.data.raw import Raw
 from upcurve.engine.events import Blended, Event
-from upcurve.engine.folder import held_out_path
+from upcurve.engine.folder import decode_journal, held_out_path
 from upcurve.errors import InputError
 from upcurve.model.manifest import JOURNAL, Blend
 from upcurve.model.parts import Parts, read_parts, read_within
@@ -27,11 +25,7 @@ class Record:
 
     def events(self, blend: Blend) -> list[Event]:
         """The journal, up to the moment when `blend` was replaced."""
-        whole = self.journal[: self.journal.rfind(b"\n") + 1]
-        try:
-            events: list[Event] = msgspec.json.Decoder(Event).decode_lines(whole)
-        except msgspec.DecodeError as error:
-            raise InputError(f"The journal in {str(self.folder)!r} is damaged: {error}") from error
+        events = decode_journal(self.journal, self.folder)
         is_published = False
         for index, event in enumerate(events):
             if isinstance(event, Blended) and event.blend:

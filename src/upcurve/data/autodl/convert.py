@@ -20,7 +20,7 @@ from upcurve.data.columns import typed_table
 from upcurve.data.longform import collapse
 from upcurve.data.prepare import prepare
 from upcurve.data.raw import Raw, row_name
-from upcurve.data.schema import MEDIA, TABULAR, Reading, Schema
+from upcurve.data.schema import TABULAR, Reading, Schema
 from upcurve.data.sources import Split, is_path, open_data
 from upcurve.errors import InputError, some
 from upcurve.hardware import available_cores
@@ -89,12 +89,11 @@ def convert(
         channel_to_index_map=vocabulary,
     )
     unreadable: list[str] = []
-    media = [field.name for field in schema.used if field.kind in MEDIA]
 
     def examples(rows: range) -> Iterator[Example]:
         for row, values in zip(rows, _values(sources, rows), strict=True):
             if any(value is None for value in values):
-                unreadable.append(row_name(table.select(media), row, row))
+                unreadable.append(row_name(table.select(schema.media), row, row))
             else:
                 yield (*values, y[row])
 

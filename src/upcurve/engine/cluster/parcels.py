@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from upcurve.data.dataset import Dataset
 from upcurve.data.raw import is_text
-from upcurve.data.schema import MEDIA
 from upcurve.engine.folder import dataset_folder
 from upcurve.errors import UpcurveError
 
@@ -69,5 +68,4 @@ def dataset_files(run: Path, data: str) -> Iterator[Copy]:
 
 def path_columns(folder: Path) -> list[str]:
     dataset = Dataset.load(folder)
-    media = (field.name for field in dataset.schema.used if field.kind in MEDIA)
-    return [name for name in media if is_text(dataset.table[name])]
+    return [name for name in dataset.schema.media if is_text(dataset.table[name])]

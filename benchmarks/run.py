@@ -15,6 +15,7 @@ import sys
 import tarfile
 import tempfile
 import time
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,6 +64,10 @@ DATASETS = {
     "natops": Dataset((20,)),
     "japanese_vowels": Dataset((20,), options=("--series", "series", "--order", "step")),
 }
+
+
+def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
 
 
 def locate(folder: Path, name: str, scratch: Path) -> tuple[Path, Path]:
@@ -145,7 +150,7 @@ def main() -> None:
     if arguments.data is None:
         parser.error("set UPCURVE_DATA or give --data")
     compileall.compile_dir(Path(upcurve.__file__).parent, quiet=1)
-    print(f"| {' | '.join(COLUMNS)} |\n{'| --- ' * len(COLUMNS)}|")
+    print(markdown(COLUMNS, []))
     with tempfile.TemporaryDirectory() as scratch:
         runs = arguments.keep or Path(scratch)
         runs.mkdir(exist_ok=True)

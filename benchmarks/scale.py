@@ -19,7 +19,7 @@ import numpy as np
 import pyarrow as pa
 from PIL import Image
 from pyarrow import csv
-from run import UPCURVE, first_model, watch_fit
+from run import UPCURVE, first_model, markdown, watch_fit
 
 COLUMNS = (
     "Job",
@@ -105,7 +105,7 @@ def main() -> None:
     parser.add_argument("--time", type=float, default=15, help="seconds for each fit")
     parser.add_argument("--keep", type=Path, help="a folder in which to keep and find the data")
     arguments = parser.parse_args()
-    print(f"| {' | '.join(COLUMNS)} |\n{'| --- ' * len(COLUMNS)}|")
+    print(markdown(COLUMNS, []))
     with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.keep or Path(scratch)
         folder.mkdir(exist_ok=True)

@@ -15,7 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,8 @@ from upcurve.data.sources import open_data
 
 UPCURVE = [sys.executable, "-m", "upcurve"]
 SINGLES, BATCH = 300, 1000
+#: What was timed, and the result.
+Figure = tuple[str, str]
 
 
 def timed(calls: Iterable[Callable[[], object]]) -> list[float]:
@@ -43,16 +45,13 @@ def command(*arguments: object, times: int = 1) -> float:
     return statistics.median(timed([call] * times))
 
 
-def show(name: str, value: str) -> None:
-    print(f"| {name} | {value} |", flush=True)
-
-
-def show_latency(name: str, seconds: list[float]) -> None:
+def latency(name: str, calls: Iterable[Callable[[], object]]) -> Figure:
+    seconds = timed(calls)
     median, slow = statistics.median(seconds), statistics.quantiles(seconds, n=100)[-1]
-    show(f"{name}, median and 99th percentile", f"{1e3 * median:.1f} ms, {1e3 * slow:.1f} ms")
+    return f"{name}, median and 99th percentile", f"{1e3 * median:.1f} ms, {1e3 * slow:.1f} ms"
 
 
-def time_server(run: Path, rows: list[Any]) -> None:
+def time_server(run: Path, rows: list[Any]) -> Iterator[Figure]:
     with subprocess.Popen([*UPCURVE, "serve", run, "--port=0"], stdout=subprocess.PIPE) as server:
         try:
             port = int(re.search(rb":(\d+)", server.stdout.readline())[1])
@@ -63,24 +62,22 @@ def time_server(run: Path, rows: list[Any]) -> None:
                 assert len(json.load(connection.getresponse())["predictions"]) == len(rows)
 
             post(rows[:1])
-            show_latency("`serve`, one row", timed(partial(post, [row]) for row in rows[:SINGLES]))
+            yield latency("`serve`, one row", (partial(post, [row]) for row in rows[:SINGLES]))
             [seconds] = timed([partial(post, rows)])
-            show("`serve`, many rows", f"{len(rows) / seconds:,.0f} a second")
+            yield "`serve`, many rows", f"{len(rows) / seconds:,.0f} a second"
         finally:
             server.terminate()
 
 
-def main(run: Path, data: Path) -> None:
-    compileall.compile_dir(Path(upcurve.__file__).parent, quiet=1)
-    show("`upcurve --help`", f"{command('--help', times=9):.2f} s")
+def figures(run: Path, data: Path) -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "model.upcurve")
         seconds = command("export", run, file)
-        show("`upcurve export`", f"{seconds:.2f} s, {file.stat().st_size / 1e6:.1f} MB")
-        show("`upcurve report`", f"{command('report', run, '--out', Path(folder, 'page')):.1f} s")
+        yield "`upcurve export`", f"{seconds:.2f} s, {file.stat().st_size / 1e6:.1f} MB"
+        yield "`upcurve report`", f"{command('report', run, '--out', Path(folder, 'page')):.1f} s"
         model = upcurve.load(file)
         seconds = statistics.median(timed([partial(upcurve.load, file)] * 3))
-        show("`load`, after imports", f"{seconds:.2f} s")
+        yield "`load`, after imports", f"{seconds:.2f} s"
 
     raw = open_data(data, "test")
     if raw.files:
@@ -90,11 +87,18 @@ def main(run: Path, data: Path) -> None:
         table, _ = typed_table(raw.part(0, BATCH), model.schema.fields)
         rows = [{n: v if v == v else None for n, v in row.items()} for row in table.to_pylist()]
         given = rows
-    show_latency("`predict`, one row", timed(partial(model.predict, [x]) for x in given[:SINGLES]))
+    yield latency("`predict`, one row", (partial(model.predict, [x]) for x in given[:SINGLES]))
     [seconds] = timed([partial(model.predict, given)])
-    show("`predict`, many rows", f"{len(given) / seconds:,.0f} a second")
-    time_server(run, rows)
-    print("Members:", ", ".join(name for _, name in model.describe()))
+    yield "`predict`, many rows", f"{len(given) / seconds:,.0f} a second"
+    yield from time_server(run, rows)
+    yield "Members", ", ".join(name for _, name in model.describe())
+
+
+def main(run: Path, data: Path) -> None:
+    compileall.compile_dir(Path(upcurve.__file__).parent, quiet=1)
+    print(f"| `upcurve --help` | {command('--help', times=9):.2f} s |")
+    for name, value in figures(run, data):
+        print(f"| {name} | {value} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from upcurve.errors import InputError
+
 
 @contextmanager
 def atomically(path: Path) -> Iterator[Path]:
@@ -18,6 +20,12 @@ def atomically(path: Path) -> Iterator[Path]:
         os.replace(draft, path)
     finally:
         remove(draft)
+
+
+def check_is_new(folder: Path, advice: str = "Name a new folder.") -> None:
+    """An empty folder counts as new."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{str(folder)!r} already exists, and Upcurve never overwrites. {advice}")
 
 
 def remove(path: Path) -> None:

@@ -3,8 +3,9 @@
 import io
 import threading
 import warnings
+from bisect import bisect_right
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -12,6 +13,7 @@ from matplotlib.figure import Figure
 from upcurve.arena.scoring import Curve, log_time
 
 COLOURS = ("#2563eb", "#ea580c", "#059669", "#c026d3", "#ca8a04", "#0891b2", "#dc2626", "#64748b")
+MEASURES = {"nauc": "NAUC", "accuracy": "Accuracy"}
 _ROUND_SECONDS = (0.2, 0.5, 1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800, 3600, 7200, 21_600)
 _STYLE: dict[Any, Any] = {
     "font.size": 10,
@@ -43,20 +45,23 @@ def plot(
     format: str,
     title: str = "",
     inches: tuple[float, float] = (7, 4.2),
+    measure: Literal["nauc", "accuracy"] = "nauc",
+    scores: tuple[float, float] | None = None,
 ) -> bytes:
+    """`scores` is the range to show, where the whole scale would hide the differences."""
     with _drawing, matplotlib.rc_context(_STYLE):
         figure = Figure(inches, dpi=130)
         left, bottom, top = 0.62 / inches[0], 0.5 / inches[1], (0.4 if title else 0.1) / inches[1]
         axes = figure.add_axes((left, bottom, 1 - left - 0.25 / inches[0], 1 - bottom - top))
-        handles = []
+        handles, lowest = [], 0.0
         for place, (curve, colour, _, until) in enumerate(lines):
             x = [log_time(t, budget) for t in (0, *curve.times, budget if until is None else until)]
-            y = [0, *curve.nauc, curve.nauc_at(budget)]
+            y = [0, *getattr(curve, measure)]
+            y, lowest = [*y, y[bisect_right(curve.times, budget)]], min(lowest, *y)
             handles += axes.step(x, y, where="post", color=colour, lw=1.8, zorder=99 - place)
             if len(lines) == 1:
                 axes.fill_between(x, y, step="post", color=colour, alpha=0.1, lw=0)
-        lowest = min([0, *(score for line in lines for score in line.curve.nauc)])
-        axes.set(xlim=(0, 1), ylim=(lowest - 0.03, 1.03), ylabel="NAUC")
+        axes.set(xlim=(0, 1), ylim=scores or (lowest - 0.03, 1.03), ylabel=MEASURES[measure])
         axes.set_xlabel("Time, on the ALC's scale")
         ticks = _ticks(budget, 0.6 / inches[0])
         axes.set_xticks([log_time(t, budget) for t in ticks], list(map(seconds_text, ticks)))

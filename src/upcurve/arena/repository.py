@@ -14,9 +14,8 @@ from platformdirs import user_data_path
 from upcurve.arena.archives import read_from_zip, unpack_zip, write_zip
 from upcurve.arena.task import Task, Traits
 from upcurve.data.autodl.layout import METADATA
-from upcurve.data.autodl.writer import check_is_new
 from upcurve.errors import InputError, some
-from upcurve.files import atomically
+from upcurve.files import atomically, check_is_new
 from upcurve.versions import decode_versioned
 
 FORMAT = 1

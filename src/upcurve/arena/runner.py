@@ -24,6 +24,7 @@ from upcurve.arena.stage import STAGE, Stage
 from upcurve.arena.submission import Submission
 from upcurve.arena.task import Task
 from upcurve.errors import InputError, UpcurveError
+from upcurve.files import check_is_new
 
 LOG = "log.txt"
 Cores = tuple[int, ...]
@@ -49,7 +50,7 @@ class Runner:
     ) -> Result:
         """Whatever the submission does, this returns a result, which is also written to `out`."""
         out, began = out.resolve(), time.time()
-        check_unused(out)
+        check_is_new(out)
         if self.sandboxed:
             if obstacle := sandbox.obstacle():
                 raise InputError(f"There is no sandbox: {obstacle}.")
@@ -116,10 +117,3 @@ class Runner:
             raise
         cleanup.callback(shutil.rmtree, out / STAGE, ignore_errors=True)
         return stage
-
-
-def check_unused(out: Path) -> None:
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InputError(
-            f"{str(out)!r} already exists, and the arena never overwrites. Choose another name."
-        )

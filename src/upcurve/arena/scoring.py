@@ -1,7 +1,6 @@
 """The challenge's measures: of one prediction, and of a learning curve."""
 
 import math
-from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -96,7 +95,3 @@ class Curve(Struct):
     @property
     def first_prediction(self) -> float | None:
         return self.times[0] if self.times else None
-
-    def nauc_at(self, seconds: float) -> float:
-        made = bisect_right(self.times, seconds)
-        return self.nauc[made - 1] if made else 0.0

@@ -13,7 +13,7 @@ from upcurve.arena.repository import Repository, Terms, opened_dataset, read_car
 from upcurve.arena.task import Task, Traits
 from upcurve.cli.arena_results import print_table
 from upcurve.cli.terminal import printable, say
-from upcurve.data.autodl.writer import check_is_new
+from upcurve.files import check_is_new
 
 if TYPE_CHECKING:
     from upcurve.arena.hosting.client import Client

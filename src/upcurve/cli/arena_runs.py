@@ -12,7 +12,7 @@ from pathlib import Path
 from upcurve.arena import sandbox
 from upcurve.arena.limits import Limits, size_text
 from upcurve.arena.results import RESULT, Result
-from upcurve.arena.runner import LOG, Cores, Runner, check_unused
+from upcurve.arena.runner import LOG, Cores, Runner
 from upcurve.arena.scoring import Curve
 from upcurve.arena.submission import Submission
 from upcurve.arena.submissions import write_starting_kit
@@ -20,6 +20,7 @@ from upcurve.arena.task import Task
 from upcurve.cli.arena_results import describe_curve, print_ranking
 from upcurve.cli.terminal import printable, say
 from upcurve.errors import InputError, UpcurveError, some
+from upcurve.files import check_is_new
 from upcurve.hardware import available_cores
 from upcurve.units import parse_duration
 
@@ -32,7 +33,7 @@ def kit(arguments: Namespace) -> None:
 def run(arguments: Namespace) -> None:
     submission, task = Submission.find(arguments.submission), Task(arguments.dataset)
     out = arguments.out
-    check_unused(out)
+    check_is_new(out)
     runner = _runner(arguments, arguments.cpus)
     if reason := task.why_unscorable():
         say(f"{reason} Predictions are saved all the same.")
@@ -63,7 +64,7 @@ def compare(arguments: Namespace) -> None:
     for names in ([s.name for s in submissions], [task.name for task in tasks]):
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise InputError(f"The name {some(repeated)} is there twice. Each needs its own.")
-    check_unused(out)
+    check_is_new(out)
     for submission in submissions:
         submission.check()
     for task in tasks:

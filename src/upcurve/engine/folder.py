@@ -10,7 +10,7 @@ import msgspec
 
 from upcurve.engine.events import Event
 from upcurve.errors import InputError
-from upcurve.files import atomically, link_or_copy, remove
+from upcurve.files import atomically, check_is_new, link_or_copy, remove
 from upcurve.model.manifest import ENCODERS, FORMAT, JOURNAL, member_path
 from upcurve.versions import check_format
 
@@ -62,11 +62,8 @@ class RunFolder:
     def __init__(self, path: Path, is_new: bool) -> None:
         self.path = path.expanduser().absolute()
         self._existed = self.path.exists()
-        if is_new and self._existed and (self.path.is_file() or any(self.path.iterdir())):
-            raise InputError(
-                f"{str(path)!r} already exists, and `fit` never overwrites. Choose another name, "
-                "or continue that run with `upcurve resume`."
-            )
+        if is_new:
+            check_is_new(self.path, "Name a new folder, or go on with `upcurve resume`.")
         if not is_new and not (self.path / JOURNAL).is_file():
             raise InputError(f"{str(path)!r} is not a run folder: it has no {JOURNAL}.")
         try:

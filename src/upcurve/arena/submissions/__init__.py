@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from upcurve.files import atomically
+from upcurve.files import atomically, check_is_new
 
 _HERE = Path(__file__).parent
 BASELINES = ("tabular", "image", "video", "text", "speech")
@@ -16,7 +16,6 @@ def write_starting_kit(folder: Path) -> None:
     from sklearn.datasets import load_digits
 
     from upcurve.data.autodl.convert import convert
-    from upcurve.data.autodl.writer import check_is_new
 
     check_is_new(folder)
     digits = load_digits()

@@ -15,7 +15,7 @@ from upcurve.data.autodl.bundles import Source, sources_of
 from upcurve.data.autodl.layout import Layout
 from upcurve.data.autodl.metadata import VARIES, Metadata
 from upcurve.data.autodl.records import Bundle
-from upcurve.data.autodl.writer import Example, check_is_new, write_dataset
+from upcurve.data.autodl.writer import Example, write_dataset
 from upcurve.data.columns import typed_table
 from upcurve.data.longform import collapse
 from upcurve.data.prepare import prepare
@@ -23,6 +23,7 @@ from upcurve.data.raw import Raw, row_name
 from upcurve.data.schema import TABULAR, Reading, Schema
 from upcurve.data.sources import Split, is_path, open_data
 from upcurve.errors import InputError, some
+from upcurve.files import check_is_new
 from upcurve.hardware import available_cores
 
 _BATCH = 16

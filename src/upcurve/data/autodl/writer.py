@@ -14,7 +14,7 @@ from upcurve.data.autodl.layout import METADATA, Layout
 from upcurve.data.autodl.metadata import Metadata
 from upcurve.data.autodl.reader import Split
 from upcurve.errors import InputError
-from upcurve.files import atomically
+from upcurve.files import atomically, check_is_new
 
 #: A `records.Bundle` for each `matrix_spec`, then the K labels.
 Example = Sequence[Any]
@@ -37,11 +37,6 @@ def write_dataset(
             first = _write_split(data / "test", name, metadata, test, 0, solution)
         _write_split(data / "train", name, metadata, train, first, None)
     return Layout.find(folder)
-
-
-def check_is_new(folder: Path) -> None:
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise InputError(f"{str(folder)!r} already exists. Name a new folder.")
 
 
 def copy_without_labels(split: Split, file: Path) -> None:

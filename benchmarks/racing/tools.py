@@ -1,0 +1,97 @@
+"""Who races, and how each is installed and started."""
+
+import json
+import subprocess
+import sys
+import venv
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from huggingface_hub import snapshot_download
+
+from racing.courses import Course
+
+UPCURVE, EXPERT = "Upcurve", "Expert"
+SHORT, LONG = 15, 120
+ENTRANTS = Path(__file__).parent / "entrants"
+_MOBILENET = "timm/mobilenetv3_large_100.ra_in1k"
+_MINILMS = (
+    "sentence-transformers/all-MiniLM-L6-v2",
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+)
+_REQUIREMENTS = {
+    "AutoGluon": ("autogluon.tabular[all]", "autogluon.multimodal"),
+    "FLAML": ("flaml[automl]",),
+    "AutoKeras": ("autokeras", "torch", "pandas", "pillow", "six"),
+    EXPERT: ("catboost", "scikit-learn", "pandas", "timm", "transformers", "av"),
+}
+
+
+@dataclass(frozen=True)
+class Rival:
+    name: str
+    script: str
+    kinds: tuple[str, ...]
+    #: Weights are fetched before the clock starts, as Upcurve's are.
+    weights: tuple[str, ...] = ()
+
+    @property
+    def budgets(self) -> tuple[float, ...]:
+        """The expert's script takes the time that it takes."""
+        return (LONG,) if self.name == EXPERT else (SHORT, LONG)
+
+
+RIVALS = (
+    Rival(EXPERT, "expert_table", ("table",)),
+    Rival(EXPERT, "expert_text", ("text",)),
+    Rival(EXPERT, "expert_pictures", ("image", "video"), (_MOBILENET,)),
+    Rival(EXPERT, "expert_audio", ("audio",), ("openai/whisper-tiny",)),
+    Rival("AutoGluon", "autogluon_tabular", ("table",)),
+    Rival("AutoGluon", "autogluon_multimodal", ("text", "image"), (*_MINILMS, _MOBILENET)),
+    Rival("FLAML", "flaml_tabular", ("table",)),
+    Rival("AutoKeras", "autokeras_search", ("text", "image")),
+)
+
+
+def upcurve_commands(budget: float, tables: Path, out: Path) -> list[list[str]]:
+    upcurve = [sys.executable, "-m", "upcurve"]
+    return [
+        [*upcurve, "fit", str(tables / "train.csv"), f"--time={budget}", "--out=run"],
+        [*upcurve, "predict", "run", str(tables / "test.csv"), f"--out={out}"],
+    ]
+
+
+def rival_command(
+    rival: Rival, course: Course, budget: float, tables: Path, out: Path, environments: Path
+) -> list[str]:
+    files = (tables / "train.csv", tables / "test.csv", out)
+    return [*_made_ready(rival, environments), course.kind, str(budget), *map(str, files)]
+
+
+def versions(name: str, environments: Path) -> dict[str, str]:
+    """Of the packages that were asked for."""
+    packages = [requirement.partition("[")[0] for requirement in _REQUIREMENTS[name]]
+    code = f"import json, importlib.metadata as m; print(json.dumps([*map(m.version, {packages})]))"
+    found = json.loads(subprocess.check_output([_python(name, environments), "-c", code]))
+    return dict(zip(packages, found, strict=True))
+
+
+@cache
+def _made_ready(rival: Rival, environments: Path) -> tuple[str, str]:
+    """Its interpreter and script, its libraries read once so that the disk costs it nothing."""
+    for name in rival.weights:
+        snapshot_download(name, allow_patterns=["*.json", "*.txt", "model.safetensors"])
+    command = _python(rival.name, environments), str(ENTRANTS / f"{rival.script}.py")
+    subprocess.run([*command, "--help"], check=True, stdout=subprocess.DEVNULL)
+    return command
+
+
+def _python(name: str, environments: Path) -> str:
+    folder = environments / name.lower()
+    python, marker = str(folder / "bin" / "python"), folder / "installed"
+    if not marker.exists():
+        venv.create(folder, with_pip=True, clear=True)
+        subprocess.run([python, "-m", "pip", "install", "-q", *_REQUIREMENTS[name]], check=True)
+        marker.touch()
+    return python

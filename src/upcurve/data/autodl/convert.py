@@ -92,7 +92,7 @@ def convert(
     unreadable: list[str] = []
 
     def examples(rows: range) -> Iterator[Example]:
-        for row, values in zip(rows, _values(sources, rows), strict=True):
+        for row, values in zip(rows, _values(sources, rows, bool(schema.media)), strict=True):
             if any(value is None for value in values):
                 unreadable.append(row_name(table.select(schema.media), row, row))
             else:
@@ -105,16 +105,17 @@ def convert(
     return Converted(layout, notes)
 
 
-def _values(sources: list[Source], rows: range) -> Iterator[list[Bundle | None]]:
-    """Each row's bundles. Decoding runs on all cores, a few rows ahead."""
+def _values(sources: list[Source], rows: range, has_files: bool) -> Iterator[list[Bundle | None]]:
+    """Each row's bundles. Files are decoded on all cores, a few rows ahead."""
 
     def batch(start: int) -> list[list[Bundle | None]]:
         return [[source.value(row) for source in sources] for row in rows[start : start + _BATCH]]
 
     starts, cores = range(0, len(rows), _BATCH), available_cores()
     with ThreadPoolExecutor(cores) as pool:
+        each = pool.map if has_files else map
         for first in range(0, len(starts), cores):
-            yield from chain.from_iterable(pool.map(batch, starts[first : first + cores]))
+            yield from chain.from_iterable(each(batch, starts[first : first + cores]))
 
 
 def _open(data: Any, split: Split) -> Raw:

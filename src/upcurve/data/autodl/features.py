@@ -24,6 +24,8 @@ def decode_steps(serialised: bytes, kind: ListType) -> list[Sequence]:
 def encode_floats(steps: np.ndarray) -> bytes:
     """A steps x width matrix."""
     prefix = _prefix(steps.shape[1])
+    if len(steps) == 1:
+        return prefix + steps.astype(_FLOAT).tobytes()
     rows = np.empty((len(steps), len(prefix) + 4 * steps.shape[1]), np.uint8)
     rows[:, : len(prefix)] = np.frombuffer(prefix, np.uint8)
     rows[:, len(prefix) :].view(_FLOAT)[:] = steps

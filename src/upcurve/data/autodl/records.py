@@ -134,23 +134,28 @@ class Record:
 
 def encode(bundles: Sequence[Bundle], labels: np.ndarray, number: int, metadata: Metadata) -> bytes:
     """A record's payload. Raises `ValueError` for what does not fit the metadata."""
-    [indices] = np.nonzero(labels)
-    context = {
-        "id": Feature(int64_list={"value": [number]}),
-        "label_index": Feature(int64_list={"value": indices.tolist()}),
-        "label_score": Feature(float_list={"value": labels[indices].tolist()}),
-    }
     if len(bundles) != len(metadata.matrix_spec):
         raise ValueError(f"it has {len(bundles)} tensors, not {len(metadata.matrix_spec)}")
-    lists = {
-        f"{index}_{key}": serialised
-        for index, (bundle, spec) in enumerate(zip(bundles, metadata.matrix_spec, strict=True))
-        for key, serialised in _ENCODERS[spec.format](bundle, metadata.shape(index)).items()
-    }
-    return SequenceExample(
-        context={"entries": {key: value.SerializeToString() for key, value in context.items()}},
-        feature_lists={"entries": lists},
-    ).SerializeToString(deterministic=True)
+    # Filled in place: to build a message from a dictionary is slow.
+    example, identity = SequenceExample(), Feature()
+    context, lists = example.context.entries, example.feature_lists.entries
+    identity.int64_list.value.append(number)
+    context["id"], scores = identity.SerializeToString(), np.asarray(labels, np.float32).tobytes()
+    context["label_index"], context["label_score"] = _label_features(scores)
+    for index, (bundle, spec) in enumerate(zip(bundles, metadata.matrix_spec, strict=True)):
+        for key, serialised in _ENCODERS[spec.format](bundle, metadata.shapes[index]).items():
+            lists[f"{index}_{key}"] = serialised
+    return example.SerializeToString(deterministic=True)
+
+
+@lru_cache(maxsize=1024)
+def _label_features(float32s: bytes) -> tuple[bytes, bytes]:
+    labels = np.frombuffer(float32s, np.float32)
+    [indices] = np.nonzero(labels)
+    return (
+        Feature(int64_list={"value": indices.tolist()}).SerializeToString(),
+        Feature(float_list={"value": labels[indices].tolist()}).SerializeToString(),
+    )
 
 
 def png(pixels: np.ndarray) -> bytes:

@@ -1,5 +1,7 @@
 """Decoding sound of any rate and channel count to mono at one rate."""
 
+from collections.abc import Iterator
+
 import av
 import numpy as np
 
@@ -40,14 +42,13 @@ def _read(reference: str | bytes) -> np.ndarray:
     with open_container(reference) as container:
         stream = container.streams.audio[0]
         stream.codec_context.thread_count = 1
-        # In large frames: a Python call for each of a codec's small ones costs more than decoding.
-        resampler = av.AudioResampler("fltp", rate=RATE, frame_size=RATE)
-        parts = []
-        for frame in container.decode(stream):
-            frame.pts = None
-            parts += [part.to_ndarray() for part in resampler.resample(frame)]
-            if len(parts) * RATE >= _MOST_SAMPLES:
-                return np.hstack(parts)
+        resampler, parts, length = av.AudioResampler("fltp", rate=RATE), [], 0
+        for frame in _gathered(container.decode(stream)):
+            for part in resampler.resample(frame):
+                parts.append(part.to_ndarray())
+                length += part.samples
+            if length >= _MOST_SAMPLES:
+                return np.hstack(parts)[:, :_MOST_SAMPLES]
         channels = np.hstack(parts + [part.to_ndarray() for part in resampler.resample(None)])
         # An MP3's or AAC's declared length may be a guess from its first frame.
         is_exact = container.format.name not in ("mp3", "aac")
@@ -57,3 +58,15 @@ def _read(reference: str | bytes) -> np.ndarray:
         ):
             raise ValueError("the file is cut short")
         return channels
+
+
+def _gathered(frames: Iterator[av.AudioFrame]) -> Iterator[av.AudioFrame]:
+    """In seconds: to convert each of a codec's small frames costs as much as to decode it."""
+    queue = av.AudioFifo()
+    for frame in frames:
+        frame.pts = None
+        queue.write(frame)
+        if queue.samples >= frame.sample_rate and (gathered := queue.read()):
+            yield gathered
+    if rest := queue.read():
+        yield rest

@@ -13,8 +13,8 @@ from upcurve.context import Context, State
 from upcurve.hardware import available_cores
 from upcurve.model.member import Fit, Scorer, Transformed
 from upcurve.model.parts import Parts
-from upcurve.views.base import Extracted, View
-from upcurve.views.specs import AnyView
+from upcurve.views.base import DerivedView, Extracted, View
+from upcurve.views.specs import AnyView, Derived, ViewSpec
 
 #: Rows are scored in batches of about this many values.
 _BATCH_VALUES = 1 << 25
@@ -55,6 +55,7 @@ class OpenBlend:
 
     def scores(self, batch: Batch) -> np.ndarray:
         shared: Transformed | None = {} if len(batch.table) <= _FEW_ROWS else None
+        self._extract(batch)
         total = np.tile(self._blend.bias, (len(batch.table), 1))
         for trial, weight in self._blend.weights.items():
             if trial not in batch.scores:
@@ -62,10 +63,22 @@ class OpenBlend:
             total += weight * batch.scores[trial]
         return total
 
+    def _extract(self, batch: Batch) -> None:
+        known: dict[ViewSpec, Extracted] = {}
+
+        def extracted(spec: ViewSpec, view: View) -> Extracted:
+            if spec in known:
+                return known[spec]
+            if isinstance(spec, Derived) and isinstance(view, DerivedView) and spec.shares_grid:
+                return view.of_grids(extracted(spec.grid, view.grid))
+            return known.setdefault(spec, view.extract(batch.table))
+
+        unscored = (m for trial, m in self._members.items() if trial not in batch.scores)
+        for spec in {spec for m in unscored for spec in m.candidate.views} - batch.extracted.keys():
+            batch.extracted[spec] = extracted(spec, self._views[spec])
+
     def _member_scores(self, trial: int, batch: Batch, shared: Transformed | None) -> np.ndarray:
         member = self._members[trial]
-        for spec in set(member.candidate.views) - batch.extracted.keys():
-            batch.extracted[spec] = self._views[spec].extract(batch.table)
         values, readable = zip(*(batch.extracted[s] for s in member.candidate.views), strict=True)
         mean = np.mean([scorer(values, shared) for scorer in self._scorers[trial]], axis=0)
         scores = member.scale * mean + member.bias

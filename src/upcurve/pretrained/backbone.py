@@ -41,8 +41,9 @@ class _OnPixels(nn.Module):
         self.register_buffer("deviation", 255 * torch.tensor(_IMAGENET_DEVIATION))
 
     def forward(self, pixels: Tensor) -> Tensor:
-        standardised = (pixels.float() - self.mean) / self.deviation
-        output = self.model(pixel_values=standardised.permute(0, 3, 1, 2))
+        # Channels first: ONNX Runtime is slow to broadcast along a last axis of three.
+        planes = pixels.float().permute(0, 3, 1, 2) - self.mean[:, None, None]
+        output = self.model(pixel_values=planes / self.deviation[:, None, None])
         states = output.last_hidden_state
         if states.ndim == 4:
             return output.pooler_output

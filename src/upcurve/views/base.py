@@ -3,7 +3,6 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -13,6 +12,7 @@ from upcurve.allowance import Cores
 from upcurve.context import Context, Rows, State
 from upcurve.data.media import Reference, references
 from upcurve.views.specs import Grid
+from upcurve.views.threads import in_threads
 
 
 class Extracted(NamedTuple):
@@ -60,8 +60,7 @@ class ExampleView(View):
             if (value := make(examples[row])) is not None:
                 values[row], readable[row] = value, True
 
-        with ThreadPoolExecutor(threads) as pool:
-            list((pool.map if threads > 1 else map)(fill, range(len(examples))))
+        in_threads(fill, range(len(examples)), min(threads, len(examples)))
         return Extracted(values, readable)
 
 
@@ -99,8 +98,10 @@ class DerivedView(ExampleView):
     def derive(self, grids: np.ndarray) -> np.ndarray: ...
 
     def extract(self, table: pa.Table) -> Extracted:
-        grids, readable = self.grid.extract(table)
-        return Extracted(self.derive(grids).astype(self.dtype), readable)
+        return self.of_grids(self.grid.extract(table))
+
+    def of_grids(self, grids: Extracted) -> Extracted:
+        return Extracted(self.derive(grids.values).astype(self.dtype), grids.readable)
 
 
 class Centred(View):

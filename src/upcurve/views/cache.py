@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from upcurve.views.base import DerivedView, ExampleView, Extracted
-from upcurve.views.specs import Derived, Steps, ViewSpec
+from upcurve.views.specs import Derived, ViewSpec
 
 _MOST_SHARED_BYTES = 1 << 15
 
@@ -29,9 +29,8 @@ class ViewCache:
         self._path = folder / ("kept" if spec.is_dear else "scratch") / f"{name}.rows"
         self._path.parent.mkdir(parents=True, exist_ok=True)
         self._path.touch()
-        # Decoding is most of the cost of a short sequence, and several views start from the same.
         self._grids: ViewCache | None = None
-        if isinstance(spec, Derived) and isinstance(spec.grid, Steps):
+        if isinstance(spec, Derived) and spec.shares_grid:
             assert isinstance(view, DerivedView)
             grids = ViewCache(folder, spec.grid, view.grid)
             self._grids = grids if grids.row_bytes <= _MOST_SHARED_BYTES else None
@@ -61,8 +60,8 @@ class ViewCache:
             return self._view.extract(table[start:stop])
         assert self._grids is not None
         self._grids.extend(table, stop)
-        grids, readable = (np.array(part[start:]) for part in self._grids.first(stop))
-        return Extracted(self._view.derive(grids), readable)
+        grids = Extracted(*(np.array(part[start:]) for part in self._grids.first(stop)))
+        return self._view.of_grids(grids)
 
     def first(self, rows: int) -> Extracted:
         records = np.asarray(np.memmap(self._path, self._record, "r", shape=(rows,)))

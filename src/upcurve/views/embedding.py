@@ -1,24 +1,39 @@
 """A frozen pretrained encoder's vector for each example."""
 
-from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
+from upcurve.allowance import Cores
 from upcurve.context import Context
 from upcurve.pretrained.catalogue import GRAPH
-from upcurve.views.base import Centred, DerivedView
+from upcurve.views.base import Centred, DerivedView, Extracted
 from upcurve.views.specs import Embedding, Frames, Pixels
+from upcurve.views.threads import in_threads
 
 _TORCH_BATCH = 128
+_MOST_ROWS_A_TURN = 8
 
 
 class EmbeddingView(Centred, DerivedView):
     dtype = np.float16
 
     def __init__(self, spec: Embedding, context: Context) -> None:
-        super().__init__(spec.grid, context)
+        self._is_graph, self._cores = spec.runtime == "onnx", context.cores
+        super().__init__(spec.grid, replace(context, cores=Cores(1)) if self._is_graph else context)
         self.shape, self._has_frames = (spec.width(),), isinstance(spec.grid, Frames)
-        self._encode = (_Graph if spec.runtime == "onnx" else _Module)(spec, context).encode
+        self._encode = (_Graph if self._is_graph else _Module)(spec, context).encode
+
+    def extract(self, table: pa.Table) -> Extracted:
+        """Each thread takes a few rows all the way: one decodes while another's graph runs."""
+        threads = min(self._cores.count, len(table))
+        if not self._is_graph or threads < 2:
+            return super().extract(table)
+        step = min(_MOST_ROWS_A_TURN, max(1, len(table) // (4 * threads)))
+        turns = (table[start : start + step] for start in range(0, len(table), step))
+        parts = in_threads(super().extract, turns, threads)
+        return Extracted(*map(np.concatenate, zip(*parts, strict=True)))
 
     def derive(self, grids: np.ndarray) -> np.ndarray:
         if not self._has_frames:
@@ -47,15 +62,13 @@ class _Graph:
         if isinstance(spec.grid, Pixels | Frames):  # Position embeddings are then precomputed.
             for axis in ("height", "width"):
                 options.add_free_dimension_override_by_name(axis, spec.grid.side)
-        self._cores = context.cores
         graph = context.encoders / spec.encoder / GRAPH
         self._session = onnxruntime.InferenceSession(
             graph.read_bytes(), options, providers=["CPUExecutionProvider"]
         )
 
     def encode(self, grids: np.ndarray) -> np.ndarray:
-        with ThreadPoolExecutor(self._cores.count) as pool:
-            return np.array(list(pool.map(self._encode_one, grids)))
+        return np.array([self._encode_one(grid) for grid in grids])
 
     def _encode_one(self, grid: np.ndarray) -> np.ndarray:
         unpadded = grid[grid >= 0] if grid.ndim == 1 else grid

@@ -29,9 +29,7 @@ class SpectrogramView(MediaView):
         if (samples := audio.decode(reference)) is None:
             return None
         frames = _frames(excerpt(samples, self.shape[0] * self._stride * _HOP), 400, _HOP)
-        mels = (
-            (_power(frames) @ self._filters).reshape(self.shape[0], self._stride, -1).mean(axis=1)
-        )
+        mels = _power(frames).reshape(self.shape[0], self._stride, -1).mean(axis=1) @ self._filters
         levels = np.log10(np.maximum(mels, 1e-10))
         return (np.maximum(levels, levels.max() - 8) + 4) / 4
 
@@ -89,7 +87,8 @@ def _frames(samples: np.ndarray, size: int, hop: int) -> np.ndarray:
 
 
 def _power(frames: np.ndarray, size: int | None = None) -> np.ndarray:
-    spectrum = np.fft.rfft(frames * np.hanning(frames.shape[1] + 1)[:-1].astype(np.float32), size)
+    # In float64, which NumPy transforms six times faster than float32.
+    spectrum = np.fft.rfft(frames * np.hanning(frames.shape[1] + 1)[:-1], size)
     return spectrum.real**2 + spectrum.imag**2
 
 

@@ -293,6 +293,8 @@ class Derived(ViewSpec, frozen=True):
     """A matrix that is computed from a grid."""
 
     is_dear: ClassVar[bool] = True
+    #: Whether decoding the grid is most of its cost, and other views start from the same.
+    shares_grid: ClassVar[bool] = False
 
     grid: Grid
 
@@ -317,6 +319,7 @@ class Thumbnail(Derived, frozen=True):
 
 class Intervals(Derived, frozen=True):
     implementation = "sequences:IntervalView"
+    shares_grid = True
 
     grid: Series | Spectrogram | Prosody | Motion
     levels: int = 3
@@ -333,6 +336,7 @@ class Intervals(Derived, frozen=True):
 
 class Convolutions(Derived, frozen=True):
     implementation = "sequences:ConvolutionView"
+    shares_grid = True
 
     grid: Series | Spectrogram | Motion
     kernels: int = 1024

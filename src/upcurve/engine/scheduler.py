@@ -24,11 +24,13 @@ from upcurve.pretrained.catalogue import ENCODERS
 from upcurve.search.entry import Entry
 from upcurve.search.tuner import propose
 
-#: The tuner is due at this multiple of what its candidates have had.
-_TUNER_HANDICAP = 24
+#: The tuner is due at this multiple of what its candidates have had. A linear model gains least.
+_TUNER_HANDICAP = {"bag": 24, "holdout": 24, "refit": 96}
 _TUNED_PARENTS = 8
 #: In multiples of one fold's fit. A network goes on from its weights; the others start again.
 _LEAST_CONTINUATION = {"holdout": 0.3, "bag": 2, "refit": 3}
+#: More folds are a sure gain, so a bag in the blend has them before most new candidates are tried.
+_BAG_HASTE = 0.4
 _FIRST_MODEL_WORK = 0.4
 _CONVERSION_SECONDS = 15
 #: Due values for a named searcher's first network, and for its trials: before all else.
@@ -117,11 +119,13 @@ class _Scheduler:
                 handicap = self.outlook.handicap(candidate) if candidate in self.outlook.gaps else 2
                 work = self.history.spent.get(candidate, 0) + job.work + 1
                 is_awaited = self.search_comes_first and self.exploration.covers(candidate)
-                due = 0 if candidate == self.outlook.leader or is_awaited else 2 * work * handicap
+                # Trees do more on a core each than together on two, so further folds can wait.
+                is_urgent = candidate == self.outlook.leader and not job.adds_folds
+                due = 0 if is_urgent or is_awaited else 2 * work * handicap
                 yield _Step(due, partial(Widen, job, min(most, cores + self.machine.free)))
 
     def _openings(self) -> Iterator[_Option]:
-        queued = sum(min(self.history.spent.get(candidate, 0), 2) for candidate in self.entries)
+        queued = sum(map(self._work_to_open, self.entries))
         generous = min(self.work_left / 1.5, max(8, 2 * sum(self.history.spent.values())))
         for entry, cost in self._untried():
             candidate = entry.candidate
@@ -138,6 +142,13 @@ class _Scheduler:
                 work = max(work, self.exploration.work(self.room))
             yield _Option(due, candidate, work, self._least_rows(entry))
 
+    def _work_to_open(self, candidate: Candidate) -> float:
+        """What its first trial took. Not what it had later, or a leader would shut others out."""
+        trial = self.outlook.latest.get(candidate)
+        if trial and candidate.learner.validation == "bag":
+            return trial.fold_work
+        return min(self.history.spent.get(candidate, 0), 2)
+
     def _first_slice(self, entry: Entry, least: float, generous: float) -> float:
         """What would use any time that it got has a glimpse. The rest has enough to finish."""
         candidate = entry.candidate
@@ -151,6 +162,9 @@ class _Scheduler:
         if lower and lower.progress >= 1 and whole < 0.7 * self.work_left:
             return 1.5 * whole
         is_dear = whole > generous / 2 and any(view.is_dear for view in candidate.views)
+        # A bag that is cut short starts again, so one that nearly fits is let finish.
+        if candidate.learner.validation == "bag" and not is_dear and whole < 1.5 * generous:
+            return max(generous, 2.5 * whole)
         return least if is_dear else generous
 
     def _untried(self) -> Iterator[tuple[Entry, float]]:
@@ -189,7 +203,7 @@ class _Scheduler:
             spent, validation = self.history.behind(trial), candidate.learner.validation
             handicap = self.outlook.handicap(candidate)
             if trial.progress < 1:
-                least = trial.fold_work * _LEAST_CONTINUATION[validation]
+                least = self._least_continuation(trial)
                 work = self._slice(candidate, max(3 * spent, 2 * least, 1))
                 if work > least and self.machine.fits(candidate, least):
                     yield _Option(2 * spent * handicap, candidate, work, trial.rows, trial)
@@ -198,7 +212,17 @@ class _Scheduler:
                 is_wanted = self.outlook.is_contender(candidate, within=0.005)
                 if is_wanted and self.machine.fits(candidate, trial.fold_work + 0.1):
                     work = 6 * trial.fold_work + 0.5
-                    yield _Option(spent * min(handicap, 2), candidate, work, trial.rows, trial)
+                    due = spent * min(handicap, 2) * (_BAG_HASTE if validation == "bag" else 1)
+                    yield _Option(due, candidate, work, trial.rows, trial)
+
+    def _least_continuation(self, trial: Trial) -> float:
+        """To fit again is worth while only with a good many more rows."""
+        candidate = trial.candidate
+        least = trial.fold_work * _LEAST_CONTINUATION[candidate.learner.validation]
+        if candidate.learner.validation != "refit":
+            return least
+        more = min(trial.rows // 2, self.profile.rows - trial.rows)
+        return least + self.machine.seeing(candidate, more)
 
     def _can_build_on(self, candidate: Candidate) -> bool:
         entry = self.entries.get(candidate)
@@ -254,7 +278,9 @@ class _Scheduler:
             tuned += sum(job.work / 4 for job in self.situation.jobs if is_tuned(job.candidate))
             # One that is still learning gets the time its parent had, so that they compare fairly.
             work = max(3, 6 * cost(parent)) if trial.progress >= 1 else cost(parent)
-            handicap = _TUNER_HANDICAP * self.outlook.hopelessness(parent)
+            handicap = _TUNER_HANDICAP[parent.learner.validation] * self.outlook.hopelessness(
+                parent
+            )
             yield _Option(handicap * (tuned + cost(parent) + 1), child, work, trial.rows)
 
     def _searching(self) -> Iterator[_Step]:

@@ -117,8 +117,12 @@ class Machine:
 
     def cost(self, candidate: Candidate, rows: int) -> float:
         learning = candidate.learning_cost(self._profile, rows, self._on_gpu)
+        return self.seeing(candidate, rows) + learning
+
+    def seeing(self, candidate: Candidate, rows: int) -> float:
+        """Core-seconds to extract that many rows."""
         views = (view for view in candidate.views if view not in self._cached)
-        return rows * sum(view.cost(self._profile) for view in views) + learning
+        return rows * sum(view.cost(self._profile) for view in views)
 
     def catching_up(self, candidate: Candidate, rows: int) -> float:
         """Core-seconds to compute here the rows that another machine has in its cache."""

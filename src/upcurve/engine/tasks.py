@@ -75,6 +75,12 @@ class Job(Task):
     def uses_torch(self) -> bool:
         return self.candidate.uses_torch
 
+    @property
+    def adds_folds(self) -> bool:
+        """Whether its parent has learnt all that it can, and lacks only some folds."""
+        is_network = self.candidate.learner.validation == "holdout"
+        return self.parent is not None and self.parent.progress >= 1 and not is_network
+
     def describe(self) -> str:
         return self.candidate.describe()
 

@@ -69,7 +69,7 @@ class _Trainer:
         view_costs = self.features.costs() if job.prediction_cap else ()
         folds = plan_folds(self.dataset, rows, self.validation == "holdout")
         with threadpool_limits(self.allowance.threads, "blas"):
-            if job.parent and job.parent.progress >= 1 and self.validation != "holdout":
+            if job.parent and job.adds_folds:
                 fits, scores, progress = self._add_folds(job.parent, folds)
             else:
                 fits, scores, progress = self._train(folds)

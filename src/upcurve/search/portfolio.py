@@ -65,11 +65,11 @@ def _tabular(profile: Profile, codes: Views, scaled: Views) -> Iterator[Entry]:
     if 3 * costs[0] < costs[1]:
         yield kernel
     yield trees
-    yield entry(codes, Trees(rate=0.07, leaves=10, feature_share=0.35, penalty=1))
     yield entry(
         codes,
-        Trees(rate=0.05, leaves=48, feature_share=0.3, row_share=0.8, splits_categories=False),
+        Trees(rate=0.07, leaves=48, feature_share=0.3, row_share=0.8, splits_categories=False),
     )
+    yield entry(codes, Trees(rate=0.07, leaves=10, feature_share=0.35, penalty=1))
     yield kernel
     yield entry(codes, Trees(rate=0.07, leaf_rows=5, feature_share=0.7, random_splits=True))
     yield entry(scaled, Mlp())

@@ -15,7 +15,8 @@ Spec = TypeVar("Spec", bound=Struct)
 _MOST_STEPS = 100
 
 #: A tuple is a range, explored by multiplying. A list is a set of choices.
-_SPACES: dict[type, dict[str, tuple[float, float] | list[Any]]] = {
+_Space = dict[str, tuple[float, float] | list[Any]]
+_SPACES: dict[type, _Space] = {
     Ridge: {"penalty": (0.003, 30), "random_features": [0, 1024, 2048, 4096]},
     Liblinear: {"penalty": (0.02, 30), "loss": ["hinge", "logistic"]},
     NaiveBayes: {"smoothing": (0.002, 1)},
@@ -41,9 +42,10 @@ _SPACES: dict[type, dict[str, tuple[float, float] | list[Any]]] = {
     FineTune: {"rate": (0.1, 5), "epochs": (2, 30)},
     Intervals: {"levels": [1, 2, 3, 4, 5]},
     Convolutions: {"kernels": [512, 1024, 2048], "seed": list(range(20))},
-    NGrams: {
-        "sizes": [(1,), (1, 2), (1, 2, 3), (2, 3), (3, 4), (3, 5), (2, 3, 4)],
-    },
+}
+_NGRAM_SPACES: dict[str, _Space] = {
+    "word": {"sizes": [(1,), (1, 2), (1, 2, 3)]},
+    "character": {"sizes": [(1, 2), (1, 2, 3), (2, 3), (3, 4), (3, 5), (2, 3, 4)]},
 }
 
 
@@ -67,7 +69,8 @@ def propose(
 
 def _vary(spec: Spec, chance: random.Random) -> Spec:
     changes = {}
-    for name, space in _SPACES.get(type(spec), {}).items():
+    spaces = _NGRAM_SPACES[spec.unit] if isinstance(spec, NGrams) else _SPACES.get(type(spec), {})
+    for name, space in spaces.items():
         if chance.random() < 0.6:
             continue
         if isinstance(space, list):

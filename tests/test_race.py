@@ -17,8 +17,8 @@ ROWS = "id,text,label\n" + "".join(f'{n},"a\n{n}",{"cat" if n % 2 else "dog"}\n'
 def folder(tmp_path):
     for split in ("train", "test"):
         (tmp_path / f"pets_{split}.csv.gz").write_bytes(gzip.compress(ROWS.encode()))
-    COURSE.lay_out(tmp_path, tmp_path / "pets" / "tables")
-    return tmp_path / "pets"
+    COURSE.lay_out(tmp_path, tmp_path / "raced" / "tables")
+    return tmp_path / "raced"
 
 
 def record(folder, tool, budget, stages, right):
@@ -47,7 +47,12 @@ def test_a_rival_is_charged_only_its_quickest_run_with_its_best_score(folder):
     record(folder, "Upcurve", 120, [120.5, 1], right=9)
     standings = Standings(COURSE, folder)
     _, ratios, own, mean = report.tables([standings])
-    assert ratios.splitlines()[-1] == "| pets | FLAML | 16.0 s, 1.2× | 3.0 s, 4.0× | 0.25 |"
+    assert ratios.splitlines()[-1].split(" | ")[1:] == [
+        "**7.8×** (125.0 s / 16.0 s)",
+        "**1.2×** (20.0 s / 16.0 s)",
+        "**4.0×** (12.0 s / 3.0 s)",
+        "0.25 |",
+    ]
     assert "| 0.8000 | 0.9000 |" in own and "| +0.5 s |" in own
     assert mean.endswith("0.25") and standings.is_won
     assert report.curves([standings]).startswith(b"\x89PNG")
@@ -57,7 +62,7 @@ def test_a_loss_is_reported_as_one(folder):
     record(folder, "FLAML", 15, [20], right=9)
     record(folder, "Upcurve", 120, [120, 1], right=8)
     standings = Standings(COURSE, folder)
-    assert "| FLAML | never |" in list(report.tables([standings]))[1] and not standings.is_won
+    assert "| pets |  | never |" in list(report.tables([standings]))[1] and not standings.is_won
 
 
 def test_a_run_that_fails_is_kept_without_a_score(folder):

@@ -58,6 +58,8 @@ COURSES = {
 def _shuffled_rows(source: Path, split: str) -> list[Row]:
     if source.is_dir():
         files = sorted((source / split).resolve().glob("*/*"))
+        for file in files:  # So that the first tool to run does not pay for the disk.
+            file.read_bytes()
         rows = [{"file": str(file), "label": file.parent.name} for file in files]
     else:
         csv.field_size_limit(1 << 30)

@@ -22,7 +22,7 @@ _PLOTS_A_ROW = 3
 
 def tables(standings: Sequence[Standings]) -> Iterator[str]:
     yield markdown(["Data", *TOOLS], map(_best_scores, standings))
-    header = ["Data", "Best AutoML rival", "Upcurve matches it", "Upcurve matches the expert"]
+    header = ["Data", f"Best AutoML at {LONG} s", "Best AutoML at any budget", EXPERT]
     yield markdown([*header, "Error over the expert's"], map(_ratios, standings))
     header = ["Data", f"{SHORT} s", f"{LONG} s", "Standard error", "Latest end"]
     yield markdown([*header, "Area", "Best other area"], map(_own_figures, standings))
@@ -66,12 +66,12 @@ def _ratios(standings: Standings) -> list[str]:
             return ""
         if (ours := standings.matching(rival.score)) is None:
             return "never"
-        return f"{ours.heat.seconds:.1f} s, {rival.heat.seconds / ours.heat.seconds:.1f}×"
+        theirs, own = rival.heat.seconds, ours.heat.seconds
+        return f"**{theirs / own:.1f}×** ({theirs:.1f} s / {own:.1f} s)"
 
-    rival, ratio = standings.best_automl, error_ratio(standings)
-    chases = chase(rival), chase(standings.best(EXPERT))
-    name = rival.heat.tool if rival else ""
-    return [standings.course.name, name, *chases, "" if ratio is None else f"{ratio:.2f}"]
+    rivals = standings.best_automl(LONG), standings.best_automl(), standings.best(EXPERT)
+    ratio = error_ratio(standings)
+    return [standings.course.name, *map(chase, rivals), "" if ratio is None else f"{ratio:.2f}"]
 
 
 def _own_figures(standings: Standings) -> list[str]:

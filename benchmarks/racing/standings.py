@@ -1,6 +1,7 @@
 """Scoring the kept runs of one dataset."""
 
 import csv
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -39,12 +40,11 @@ class Standings:
         return next((f for f in self.of(tool) if f.heat.budget == budget), None)
 
     def best(self, *tools: str) -> Finish | None:
-        """The quickest of their runs with the top score."""
-        return max(self.of(*tools), key=lambda finish: finish.score, default=None)
+        return _best(self.of(*tools))
 
-    @property
-    def best_automl(self) -> Finish | None:
-        return self.best(*{heat.tool for heat in self.heats} - {UPCURVE, EXPERT})
+    def best_automl(self, least_budget: float = 0) -> Finish | None:
+        rivals = self.of(*{heat.tool for heat in self.heats} - {UPCURVE, EXPERT})
+        return _best(finish for finish in rivals if finish.heat.budget >= least_budget)
 
     def matching(self, score: float) -> Finish | None:
         """Upcurve's quickest run that is at least as good."""
@@ -85,6 +85,11 @@ class Standings:
         if self.course.measure == "accuracy":
             values = np.eye(len(names))[values.argmax(axis=1)]
         return values @ (np.array(names)[:, None] == np.char.add("p_", np.unique(self._labels)))
+
+
+def _best(finishes: Iterable[Finish]) -> Finish | None:
+    """The first of those with the top score."""
+    return max(finishes, key=lambda finish: finish.score, default=None)
 
 
 def _rows(path: Path) -> list[dict[str, str]]:

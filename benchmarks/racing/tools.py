@@ -5,7 +5,7 @@ import subprocess
 import sys
 import venv
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from huggingface_hub import snapshot_download
@@ -35,19 +35,17 @@ class Rival:
     kinds: tuple[str, ...]
     #: Weights are fetched before the clock starts, as Upcurve's are.
     weights: tuple[str, ...] = ()
-
-    @property
-    def budgets(self) -> tuple[float, ...]:
-        """The expert's script takes the time that it takes."""
-        return (LONG,) if self.name == EXPERT else (SHORT, LONG)
+    budgets: tuple[float, ...] = (SHORT, LONG)
 
 
+#: The expert's script takes the time that it takes, so it is run once.
+_expert = partial(Rival, EXPERT, budgets=(LONG,))
 RIVALS = (
-    Rival(EXPERT, "expert_table", ("table",)),
-    Rival(EXPERT, "expert_text", ("text",)),
-    Rival(EXPERT, "expert_pictures", ("image", "video"), (_MOBILENET,)),
-    Rival(EXPERT, "expert_audio", ("audio",), ("openai/whisper-tiny",)),
-    Rival("AutoGluon", "autogluon_tabular", ("table",)),
+    _expert("expert_table", ("table",)),
+    _expert("expert_text", ("text",)),
+    _expert("expert_pictures", ("image", "video"), (_MOBILENET,)),
+    _expert("expert_audio", ("audio",), ("openai/whisper-tiny",)),
+    Rival("AutoGluon", "autogluon_tabular", ("table",), budgets=(SHORT, 60, LONG)),
     Rival("AutoGluon", "autogluon_multimodal", ("text", "image"), (*_MINILMS, _MOBILENET)),
     Rival("FLAML", "flaml_tabular", ("table",)),
     Rival("AutoKeras", "autokeras_search", ("text", "image")),

@@ -20,8 +20,9 @@ predictor = MultiModalPredictor("label", eval_metric="accuracy", presets="medium
         "env.per_gpu_batch_size": 32,
         "env.num_workers": 0,
         "env.num_workers_inference": 0,
-        # The rate warms up over a tenth of these, and the default 20 are far out of reach.
+        # The rate's schedule spans these. By default the budget would end within its warm-up.
         "optim.max_epochs": 3,
+        "optim.warmup_steps": 0.01,
     },
 )
 probabilities = predictor.predict_proba(heat.test)

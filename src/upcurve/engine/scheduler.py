@@ -18,7 +18,7 @@ from upcurve.engine.outlook import Outlook
 from upcurve.engine.situation import Machine, Situation
 from upcurve.engine.tasks import ChooseBlend, Convert, Download, Job, Task
 from upcurve.hardware import HERE, MOST_CORES_A_JOB
-from upcurve.learners.specs import ConvNet
+from upcurve.learners.specs import ConvNet, FineTune
 from upcurve.model.candidate import Candidate
 from upcurve.pretrained.catalogue import ENCODERS
 from upcurve.search.entry import Entry
@@ -31,7 +31,7 @@ _TUNED_PARENTS = 8
 _LEAST_CONTINUATION = {"holdout": 0.3, "bag": 2, "refit": 3}
 #: More folds are a sure gain, so a bag in the blend has them before most new candidates are tried.
 _BAG_HASTE = 0.4
-_FIRST_MODEL_WORK = 0.4
+_FIRST_MODEL_WORK, _WORTHWHILE_EXTRACTION = 0.4, 1.5
 _CONVERSION_SECONDS = 15
 #: Due values for a named searcher's first network, and for its trials: before all else.
 _ROOT_DUE, _SEARCH_DUE = -2, -1
@@ -188,6 +188,9 @@ class _Scheduler:
         is_network = entry.after.learner.validation == "holdout"
         has_had_enough = not is_network and self.history.spent[entry.after] > 1.5 * cost
         has_had_its_turn = lower.progress >= 1 or has_had_enough
+        # Fine-tuning is dear, and does not make up for an encoder that is far behind another.
+        if isinstance(entry.candidate.learner, FineTune):
+            return has_had_its_turn and self.outlook.gaps[entry.after] < 0.5
         return has_had_its_turn and self.outlook.is_contender(entry.after, within=0.3)
 
     def _continuations(self) -> Iterator[_Option]:
@@ -216,13 +219,13 @@ class _Scheduler:
                     yield _Option(due, candidate, work, trial.rows, trial)
 
     def _least_continuation(self, trial: Trial) -> float:
-        """To fit again is worth while only with a good many more rows."""
+        """To fit again is worth while only once a good many more rows are extracted."""
         candidate = trial.candidate
         least = trial.fold_work * _LEAST_CONTINUATION[candidate.learner.validation]
         if candidate.learner.validation != "refit":
             return least
         more = min(trial.rows // 2, self.profile.rows - trial.rows)
-        return least + self.machine.seeing(candidate, more)
+        return least + min(self.machine.seeing(candidate, more), _WORTHWHILE_EXTRACTION)
 
     def _can_build_on(self, candidate: Candidate) -> bool:
         entry = self.entries.get(candidate)

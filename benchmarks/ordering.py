@@ -52,7 +52,10 @@ def read_record(run: Path) -> tuple[str, Record]:
     record: Record = {}
     for entry in portfolio(profile, Means(CORES * history.settings.seconds, False, True)):
         if (trial := latest.get(entry.candidate)) and trial.number in ratios:
-            outcome = Outcome(history.spent[entry.candidate], math.log(ratios[trial.number]))
+            # A bag's loss is known after one fold.
+            is_bag = entry.candidate.learner.validation == "bag"
+            work = trial.fold_work if is_bag else history.spent[entry.candidate]
+            outcome = Outcome(work, math.log(ratios[trial.number]))
             record.setdefault(role(entry.candidate), outcome)
     kinds = {"table" if shape.kind in TABULAR else shape.kind for shape in profile.shapes}
     return "+".join(sorted(kinds)), record

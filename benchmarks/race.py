@@ -28,10 +28,12 @@ BUDGETS = (2, 4, 6, 10, SHORT, 30, 45, LONG)
 def race_rivals(course: Course, folder: Path, environments: Path) -> None:
     done = {(heat.tool, heat.budget) for heat in kept_heats(folder)}
     for rival in (rival for rival in RIVALS if course.kind in rival.kinds):
-        for budget in (budget for budget in rival.budgets if (rival.name, budget) not in done):
+        budgets = [budget for budget in rival.budgets if (rival.name, budget) not in done]
+        program = tools.made_ready(rival, environments) if budgets else ()
+        for budget in budgets:
             own = folder_of(folder, rival.name, budget)
-            files = folder / "tables", own / PREDICTIONS, environments
-            command = tools.rival_command(rival, course, budget, *files)
+            files = folder / "tables/train.csv", folder / "tables/test.csv", own / PREDICTIONS
+            command = [*program, course.kind, str(budget), *map(str, files)]
             announce(course, run_heat(rival.name, budget, [command], own))
 
 

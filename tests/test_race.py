@@ -29,6 +29,7 @@ def record(folder, tool, budget, stages, right):
     own = folder_of(folder, tool, budget)
     own.mkdir()
     (own / PREDICTIONS).write_text("\n".join(["p_dog,p_fox,p_cat", *lines]))
+    (own / "journal.jsonl").write_text('{"at": 0.7, "blend": {"score": {"beats_guessing": true}}}')
     Heat(tool, budget, stages).keep(own)
 
 
@@ -53,7 +54,7 @@ def test_a_rival_is_charged_only_its_quickest_run_with_its_best_score(folder):
         "**4.0×** (12.0 s / 3.0 s)",
         "0.25 |",
     ]
-    assert "| 0.8000 | 0.9000 |" in own and "| +0.5 s |" in own
+    assert "| 0.7 s | 0.8000 | 0.9000 |" in own and "| +0.5 s |" in own
     assert mean.endswith("0.25") and standings.is_won
     assert report.curves([standings]).startswith(b"\x89PNG")
 

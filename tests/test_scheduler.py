@@ -3,16 +3,20 @@
 from collections import Counter
 
 import pytest
+from msgspec.structs import replace
 from simulation import ALL_FILES, IMAGES, Simulation
 
 from upcurve.data.schema import Profile, Shape
-from upcurve.engine.events import Failed
+from upcurve.engine.events import Blended, Failed, Trial
 from upcurve.engine.tasks import Convert, Download, Job
 from upcurve.hardware import HERE, Hardware
-from upcurve.learners.specs import ConvNet, Trees
+from upcurve.learners.specs import ConvNet, NaiveBayes, Trees
+from upcurve.model.candidate import Candidate
 from upcurve.model.manifest import Blend
 from upcurve.pretrained.catalogue import GRAPH
 from upcurve.search.searcher import Searcher
+from upcurve.search.tuner import propose
+from upcurve.views.specs import NGrams
 
 TABLE = Profile(20_000, "class", 2, (Shape("a", "number"), Shape("b", "category", 9)))
 TEXT = Profile(10_000, "multilabel", 20, (Shape("a", "text", 80),))
@@ -166,3 +170,34 @@ def test_with_many_classes_a_small_table_gets_its_kernel_model_before_trees():
     digits = Profile(1400, "class", 10, tuple(Shape(str(n), "number") for n in range(64)))
     assert Simulation(digits, 10).portfolio[1].candidate.describe() == "kernel ridge on table"
     assert isinstance(Simulation(TABLE, 10).portfolio[1].candidate.learner, Trees)
+
+
+@pytest.mark.parametrize(("mobilenet_loss", "is_tuned"), [(1.1, True), (4, False)])
+def test_only_an_encoder_near_the_lead_is_fine_tuned(mobilenet_loss, is_tuned):
+    def quality(candidate):
+        name = candidate.describe()
+        return 1 if "dino" in name else mobilenet_loss if "mobilenet" in name else 9
+
+    simulation = Simulation(replace(IMAGES, rows=3000), 400)
+    simulation.history.members = lambda: list(simulation.history.living.values())
+    names = {job.describe() for job in simulation.run(quality).jobs}
+    assert ("fine-tuned mobilenet on 128 px" in names) == is_tuned
+
+
+def test_the_leading_trees_are_bagged_before_other_learners_are_tried():
+    large = Profile(80_000, "class", 3, tuple(Shape(str(n), "number") for n in range(40)))
+    simulation = Simulation(large, 120, cores=1)
+    for number, (entry, work) in enumerate(zip(simulation.portfolio, (0.2, 7, 10), strict=False)):
+        figures = {"work": work, "fold_work": work, "loss": 1, "prediction_cost": 0}
+        simulation.history.add(
+            Trial(number, entry.candidate, None, 80_000, 16_000, True, 1, **figures)
+        )
+    simulation.history.add(Blended(Blend({1: 1}, (), (), None), {0: 1.1, 1: 1, 2: 1.01}))
+    job = simulation.decide()
+    assert job.adds_folds and job.parent.number == 1
+
+
+def test_the_tuner_keeps_single_words_among_word_ngrams():
+    parent = Candidate((NGrams("a"),), NaiveBayes())
+    sizes = {propose([parent], {parent}, seed)[0].views[0].sizes for seed in range(100)}
+    assert sizes == {(1,), (1, 2), (1, 2, 3)}

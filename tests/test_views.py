@@ -6,11 +6,20 @@ import pytest
 from helpers import people, prepared, ramps, sentences, stripes
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from upcurve.allowance import Cores
 from upcurve.context import Context
+from upcurve.learners.specs import Ridge
+from upcurve.model.blended import Batch, OpenBlend
+from upcurve.model.candidate import Candidate
+from upcurve.model.manifest import FORMAT, Blend, Manifest
+from upcurve.model.member import Fit, Member
+from upcurve.model.parts import Parts
 from upcurve.views.cache import ViewCache
+from upcurve.views.sequences import SeriesView
 from upcurve.views.specs import (
+    Convolutions,
     Embedding,
     Intervals,
     NGrams,
@@ -21,6 +30,7 @@ from upcurve.views.specs import (
     Tokens,
     Words,
 )
+from upcurve.views.threads import in_threads
 
 COLUMNS = ("age", "income"), ("city",), ("joined",)
 VIEWS = [
@@ -144,3 +154,33 @@ def test_views_of_one_sequence_decode_it_once_and_resume_where_they_stopped(tmp_
     assert len(cache(grid)) == 0
     direct = Intervals(grid).open(Context(tmp_path, Cores(1))).extract(table).values
     np.testing.assert_allclose(cache(Intervals(grid)).first(12).values, direct, rtol=1e-5)
+
+
+def test_a_model_decodes_a_sequence_once_for_all_its_views(tmp_path, monkeypatch):
+    dataset, grid = prepared(*ramps(12)).dataset, Series("0", 24, 3)
+    members, expected, context = {}, 0, Context(tmp_path, Cores(1))
+    for trial, spec in enumerate([Intervals(grid), Convolutions(grid, kernels=64)]):
+        view = spec.open(context)
+        state, x = view.fit(view.extract(dataset.table).values)
+        weights = np.random.default_rng(trial).normal(size=(x.shape[1], 2))
+        fit = Fit([state], {"weights": weights, "bias": np.zeros(2)})
+        members[trial] = Member(Candidate((spec,), Ridge()), [fit], np.ones(2), np.zeros(2))
+        expected += x @ weights
+    manifest = Manifest(FORMAT, dataset.schema, Blend({0: 1, 1: 1}, (0.0, 0.0), (), None))
+    blend, batch = OpenBlend(Parts(manifest, members, {})), Batch(dataset.table)
+    calls, extract = [], SeriesView.extract
+    monkeypatch.setattr(SeriesView, "extract", lambda *given: calls.append(1) or extract(*given))
+    np.testing.assert_allclose(blend.scores(batch), expected, atol=1e-4)
+    batch.extracted.clear()  # Members that have scored the batch need no features again.
+    blend.scores(batch)
+    assert len(calls) == 1
+
+
+def test_threads_keep_their_order_and_leave_blas_as_it_was():
+    def blas_threads():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"):
+        results = in_threads(lambda item: (item, min(blas_threads())), range(5), 2)
+        assert results == [(item, 1) for item in range(5)]
+        assert blas_threads() == {2}

@@ -24,7 +24,7 @@ def tables(standings: Sequence[Standings]) -> Iterator[str]:
     yield markdown(["Data", *TOOLS], map(_best_scores, standings))
     header = ["Data", f"Best AutoML at {LONG} s", "Best AutoML at any budget", EXPERT]
     yield markdown([*header, "Error over the expert's"], map(_ratios, standings))
-    header = ["Data", f"{SHORT} s", f"{LONG} s", "Standard error", "Latest end"]
+    header = ["Data", "First model", f"{SHORT} s", f"{LONG} s", "Standard error", "Latest end"]
     yield markdown([*header, "Area", "Best other area"], map(_own_figures, standings))
     if ratios := list(filter(None, map(error_ratio, standings))):
         yield f"Geometric mean of the error ratios: {statistics.geometric_mean(ratios):.2f}"
@@ -85,7 +85,8 @@ def _own_figures(standings: Standings) -> list[str]:
     late = max(heat.stages[0] - heat.budget for heat in standings.heats if heat.tool == UPCURVE)
     scores = (f"{value:.4f}" for value in (short.score, long.score, standings.noise(long.heat)))
     areas = (f"{value:.3f}" for value in (area(UPCURVE), max(map(area, TOOLS[1:]))))
-    return [standings.course.name, *scores, f"{late:+.1f} s", *areas]
+    first = f"{standings.first_model(short.heat):.1f} s"
+    return [standings.course.name, first, *scores, f"{late:+.1f} s", *areas]
 
 
 def _plot(standings: Standings) -> bytes:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from run import first_model
 
 from racing.courses import Course
 from racing.heats import PREDICTIONS, Heat, folder_of, kept_heats
@@ -53,6 +54,9 @@ class Standings:
     @property
     def is_won(self) -> bool:
         return all(self.matching(finish.score) for finish in self.finishes)
+
+    def first_model(self, heat: Heat) -> float:
+        return first_model(folder_of(self._folder, heat.tool, heat.budget))
 
     def noise(self, heat: Heat) -> float:
         """The standard error of its score, by resampling the test rows."""

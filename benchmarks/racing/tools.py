@@ -5,12 +5,10 @@ import subprocess
 import sys
 import venv
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 from huggingface_hub import snapshot_download
-
-from racing.courses import Course
 
 UPCURVE, EXPERT = "Upcurve", "Expert"
 SHORT, LONG = 15, 120
@@ -60,13 +58,6 @@ def upcurve_commands(budget: float, tables: Path, out: Path) -> list[list[str]]:
     ]
 
 
-def rival_command(
-    rival: Rival, course: Course, budget: float, tables: Path, out: Path, environments: Path
-) -> list[str]:
-    files = (tables / "train.csv", tables / "test.csv", out)
-    return [*_made_ready(rival, environments), course.kind, str(budget), *map(str, files)]
-
-
 def versions(name: str, environments: Path) -> dict[str, str]:
     """Of the packages that were asked for."""
     packages = [requirement.partition("[")[0] for requirement in _REQUIREMENTS[name]]
@@ -75,9 +66,8 @@ def versions(name: str, environments: Path) -> dict[str, str]:
     return dict(zip(packages, found, strict=True))
 
 
-@cache
-def _made_ready(rival: Rival, environments: Path) -> tuple[str, str]:
-    """Its interpreter and script, its libraries read once so that the disk costs it nothing."""
+def made_ready(rival: Rival, environments: Path) -> tuple[str, str]:
+    """Its interpreter and script, its libraries just read so that the disk costs it nothing."""
     for name in rival.weights:
         snapshot_download(name, allow_patterns=["*.json", "*.txt", "model.safetensors"])
     command = _python(rival.name, environments), str(ENTRANTS / f"{rival.script}.py")

@@ -143,6 +143,7 @@ def test_ctrl_c_saves_and_is_raised_again(tmp_path):
         until((tmp_path / "run" / "manifest.json").exists)
         os.kill(os.getpid(), signal.SIGINT)
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts without it.
     classifier = upcurve.Classifier(time="5m", out=tmp_path / "run")
     threading.Thread(target=interrupt).start()
     with pytest.raises(KeyboardInterrupt):

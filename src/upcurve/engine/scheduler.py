@@ -25,13 +25,15 @@ from upcurve.search.entry import Entry
 from upcurve.search.tuner import propose
 
 #: The tuner is due at this multiple of what its candidates have had. A linear model gains least.
-_TUNER_HANDICAP = {"bag": 24, "holdout": 24, "refit": 96}
+_TUNER_HANDICAP = {"bag": 24.0, "holdout": 24.0, "refit": 96.0}
 _TUNED_PARENTS = 8
 #: In multiples of one fold's fit. A network goes on from its weights; the others start again.
 _LEAST_CONTINUATION = {"holdout": 0.3, "bag": 2, "refit": 3}
 #: More folds are a sure gain, so a bag in the blend has them before most new candidates are tried.
 _BAG_HASTE = 0.4
-_FIRST_MODEL_WORK, _WORTHWHILE_EXTRACTION = 0.4, 1.5
+_FIRST_MODEL_WORK = 0.4
+#: Core-seconds of extraction that justify a refit, however few rows they add.
+_WORTHWHILE_EXTRACTION = 1.5
 _CONVERSION_SECONDS = 15
 #: Due values for a named searcher's first network, and for its trials: before all else.
 _ROOT_DUE, _SEARCH_DUE = -2, -1
@@ -143,7 +145,7 @@ class _Scheduler:
             yield _Option(due, candidate, work, self._least_rows(entry))
 
     def _work_to_open(self, candidate: Candidate) -> float:
-        """What its first trial took. Not what it had later, or a leader would shut others out."""
+        """A bag's one fold, or another's first 2 s. With more, a leader would shut others out."""
         trial = self.outlook.latest.get(candidate)
         if trial and candidate.learner.validation == "bag":
             return trial.fold_work
@@ -161,11 +163,12 @@ class _Scheduler:
         lower = self.outlook.latest.get(entry.after) if entry.after else None
         if lower and lower.progress >= 1 and whole < 0.7 * self.work_left:
             return 1.5 * whole
-        is_dear = whole > generous / 2 and any(view.is_dear for view in candidate.views)
+        if whole > generous / 2 and any(view.is_dear for view in candidate.views):
+            return least
         # A bag that is cut short starts again, so one that nearly fits is let finish.
-        if candidate.learner.validation == "bag" and not is_dear and whole < 1.5 * generous:
+        if candidate.learner.validation == "bag" and whole < 1.5 * generous:
             return max(generous, 2.5 * whole)
-        return least if is_dear else generous
+        return generous
 
     def _untried(self) -> Iterator[tuple[Entry, float]]:
         """The entries that may be opened, each with the least work that would be of use."""
@@ -281,9 +284,8 @@ class _Scheduler:
             tuned += sum(job.work / 4 for job in self.situation.jobs if is_tuned(job.candidate))
             # One that is still learning gets the time its parent had, so that they compare fairly.
             work = max(3, 6 * cost(parent)) if trial.progress >= 1 else cost(parent)
-            handicap = _TUNER_HANDICAP[parent.learner.validation] * self.outlook.hopelessness(
-                parent
-            )
+            handicap = _TUNER_HANDICAP[parent.learner.validation]
+            handicap *= self.outlook.hopelessness(parent)
             yield _Option(handicap * (tuned + cost(parent) + 1), child, work, trial.rows)
 
     def _searching(self) -> Iterator[_Step]:

@@ -140,7 +140,8 @@ def encode(bundles: Sequence[Bundle], labels: np.ndarray, number: int, metadata:
     example, identity = SequenceExample(), Feature()
     context, lists = example.context.entries, example.feature_lists.entries
     identity.int64_list.value.append(number)
-    context["id"], scores = identity.SerializeToString(), np.asarray(labels, np.float32).tobytes()
+    context["id"] = identity.SerializeToString()
+    scores = np.asarray(labels, np.float32).tobytes()
     context["label_index"], context["label_score"] = _label_features(scores)
     for index, (bundle, spec) in enumerate(zip(bundles, metadata.matrix_spec, strict=True)):
         for key, serialised in _ENCODERS[spec.format](bundle, metadata.shapes[index]).items():

@@ -63,6 +63,22 @@ def test_damaged_files_and_playlists_decode_to_nothing(tmp_path):
         assert audio.decode(reference) is None
 
 
+def test_a_tag_in_an_old_encoding_does_not_spoil_a_file(tmp_path):
+    write_sound(path := tmp_path / "a.wav", chirps(1)[0][0])
+    before, _, after = path.read_bytes().partition(b"Lavf")  # The encoder's name, in a tag.
+    assert after
+    tagged = before + "Café".encode("latin-1") + after
+    np.testing.assert_array_equal(audio.decode(tagged), audio.decode(str(path)), strict=True)
+
+
+@pytest.mark.parametrize("name", ["10:30.wav", "file:a.wav", "take%d.wav"])
+def test_a_name_is_never_taken_for_an_address_or_a_pattern(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    sound = chirps(1)[0][0]
+    write_sound(tmp_path / name, sound)
+    assert audio.decode(name) == pytest.approx(sound, abs=1e-4)
+
+
 def seen(spec, paths, encoders=None):
     return (
         spec.open(Context(encoders, Cores(1))).extract(pa.table({"a": paths})).values.astype(float)

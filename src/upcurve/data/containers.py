@@ -1,9 +1,10 @@
 """Opening audio and video files with PyAV."""
 
+import io
+from pathlib import Path
+
 import av
 from av.container import InputContainer
-
-from upcurve.data.media import as_file
 
 #: What PyAV raises on a damaged file, or on one that lacks the stream asked for.
 DAMAGE = (av.FFmpegError, OSError, IndexError, ValueError)
@@ -15,7 +16,9 @@ _OPTIONS = {
 
 
 def open_container(reference: str | bytes) -> InputContainer:
-    return av.open(as_file(reference), "r", container_options=_OPTIONS, metadata_errors="ignore")
+    # FFmpeg takes a string for a URL, so "10:30.wav" would name a protocol.
+    file = Path(reference) if isinstance(reference, str) else io.BytesIO(reference)
+    return av.open(file, "r", container_options=_OPTIONS)
 
 
 def declared_seconds(container: InputContainer, stream: av.stream.Stream) -> float | None:

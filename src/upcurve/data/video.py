@@ -80,7 +80,7 @@ def _frames(container: InputContainer, places: np.ndarray) -> Iterator[av.VideoF
                     raise ValueError("the file is cut short")
                 break
             frame = following
-            reached = (reached if frame.pts is None else frame.time) + interval
+            reached = (reached if frame.time is None else frame.time) + interval
         yield frame
 
 

@@ -165,8 +165,8 @@ def write_clip(path, frames, codec="libx264", rate=10, rotation=0):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate)
-        stream.height, stream.width = frames.shape[1:3]
-        stream.gop_size = 20
+        stream.codec_context.height, stream.codec_context.width = frames.shape[1:3]
+        stream.codec_context.gop_size = 20
         if rotation:
             stream.set_display_rotation(rotation)
         for frame in frames:

@@ -63,6 +63,12 @@ def test_damaged_files_and_playlists_decode_to_nothing(tmp_path):
         assert audio.decode(reference) is None
 
 
+def test_a_codec_that_ffmpeg_lacks_decodes_to_nothing(tmp_path):
+    write_sound(path := tmp_path / "a.wav", chirps(1)[0][0])
+    whole = path.read_bytes()
+    assert audio.decode(whole[:20] + b"\x34\x12" + whole[22:]) is None
+
+
 def test_a_tag_in_an_old_encoding_does_not_spoil_a_file(tmp_path):
     write_sound(path := tmp_path / "a.wav", chirps(1)[0][0])
     before, _, after = path.read_bytes().partition(b"Lavf")  # The encoder's name, in a tag.

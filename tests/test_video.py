@@ -55,6 +55,12 @@ def test_a_cut_file_decodes_to_nothing(tmp_path, name):
     assert video.decode(whole[: len(whole) // 3], 4, 8) is None
 
 
+def test_a_codec_that_ffmpeg_lacks_decodes_to_nothing(tmp_path):
+    write_clip(path := tmp_path / "a.avi", fading(9), "mpeg4")
+    unknown = path.read_bytes().replace(b"FMP4", b"QQQQ")
+    assert (video.decode(unknown, 2, 8), video.frame_pixels(unknown)) == (None, 0)
+
+
 def seen(spec, encoders=None):
     """A clip that moves up, and its reverse."""
     clip = moving_squares(2)[0][1][:8]
@@ -72,6 +78,14 @@ def test_an_encoder_tells_a_clip_from_its_reverse(encoders):
     np.testing.assert_allclose(means[0], means[1], atol=0.01)
     np.testing.assert_allclose(trends[0], -trends[1], atol=0.01)
     assert np.abs(trends).max() > 0.1
+
+
+@pytest.mark.parametrize("clips", [1, 2, 5])
+def test_an_encoder_sees_the_same_on_any_number_of_cores(encoders, clips):
+    table = pa.table({"a": [pack(clip) for clip in moving_squares(clips)[0]]})
+    spec = Embedding(Frames("a", 3, 64), "mobilenet")
+    one, four = (spec.open(Context(encoders, Cores(n))).extract(table).values for n in (1, 4))
+    np.testing.assert_array_equal(one, four, strict=True)
 
 
 def test_clips_of_one_scene_stay_together():

@@ -1,4 +1,6 @@
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +18,7 @@ from upcurve.model.candidate import Candidate
 from upcurve.model.manifest import FORMAT, Blend, Manifest
 from upcurve.model.member import Fit, Member
 from upcurve.model.parts import Parts
+from upcurve.threads import in_threads
 from upcurve.views.cache import ViewCache
 from upcurve.views.sequences import SeriesView
 from upcurve.views.specs import (
@@ -30,7 +33,6 @@ from upcurve.views.specs import (
     Tokens,
     Words,
 )
-from upcurve.views.threads import in_threads
 
 COLUMNS = ("age", "income"), ("city",), ("joined",)
 VIEWS = [
@@ -183,4 +185,10 @@ def test_threads_keep_their_order_and_leave_blas_as_it_was():
     with threadpool_limits(2, "blas"):
         results = in_threads(lambda item: (item, min(blas_threads())), range(5), 2)
         assert results == [(item, 1) for item in range(5)]
+        assert blas_threads() == {2}
+        # Two callers at once: each waits for the other, so neither may be kept out.
+        meeting = threading.Barrier(4, timeout=10)
+        with ThreadPoolExecutor(2) as callers:
+            met = callers.map(lambda _: in_threads(lambda _: meeting.wait(), "ab", 2), "ab")
+            assert sorted(sum(met, [])) == [0, 1, 2, 3]
         assert blas_threads() == {2}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import av
 import numpy as np
 
-from upcurve.data.containers import DAMAGE, declared_seconds, open_container
+from upcurve.data.containers import DAMAGE, declared_seconds, first_stream, open_container
 from upcurve.data.media import Reference
 
 #: Samples a second. Sound that is given as an array is taken to have this rate.
@@ -40,8 +40,7 @@ def _from_array(array: np.ndarray) -> np.ndarray:
 
 def _read(reference: str | bytes) -> np.ndarray:
     with open_container(reference) as container:
-        stream = container.streams.audio[0]
-        stream.codec_context.thread_count = 1
+        stream = first_stream(container.streams.audio)
         resampler, parts, length = av.AudioResampler("fltp", rate=RATE), [], 0
         for frame in _gathered(container.decode(stream)):
             for part in resampler.resample(frame):

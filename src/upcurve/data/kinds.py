@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Container
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +15,7 @@ from upcurve.data.numbers import is_missing, plain_numbers, to_numbers, uses_dec
 from upcurve.data.raw import THREADED_ROWS, Raw, decoded, is_text, plain
 from upcurve.data.schema import MEDIA, Field, Kind
 from upcurve.errors import InputError
+from upcurve.threads import in_threads
 
 _SAMPLE = 2000
 #: With fewer rows, values are all different by chance.
@@ -26,16 +26,16 @@ _ID_NAME = re.compile(r"(^|[\W_])(?i:id|index|idx|key|row)($|[\W_])|[a-z]I[dD]$|
 def with_numbers(raw: Raw, spared: Container[str | None], threads: int) -> Raw:
     """Parse each column that is plainly numbers, once and for all."""
 
-    def parsed(name: str, column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-        if name in spared or column.type != pa.large_string():
+    def parsed(place: int) -> pa.Array | pa.ChunkedArray:
+        column = raw.table.column(place)
+        if names[place] in spared or column.type != pa.large_string():
             return column
         numbers = plain_numbers(column, raw.decimal_comma)
         return column if numbers is None or numbers.null_count == len(column) else plain(numbers)
 
     names = raw.table.column_names
-    with ThreadPoolExecutor(threads) as pool:
-        each = pool.map if raw.table.num_rows > THREADED_ROWS else map
-        columns = list(each(parsed, names, raw.table.columns))
+    threads = threads if raw.table.num_rows > THREADED_ROWS else 1
+    columns = in_threads(parsed, range(len(names)), threads)
     return replace(raw, table=pa.table(columns, names=names))
 
 

@@ -1,7 +1,6 @@
 """From raw data to a dataset, with a note of everything that was left out or looks wrong."""
 
 import hashlib
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import msgspec
@@ -20,6 +19,7 @@ from upcurve.data.schema import Field, Profile, Reading, Schema, Target
 from upcurve.data.shapes import measure
 from upcurve.data.sheets import furniture
 from upcurve.errors import InputError, some
+from upcurve.threads import in_threads
 
 LEAST_ROWS = 4
 
@@ -114,10 +114,8 @@ def _given_groups(raw: Raw, reading: Reading) -> np.ndarray | None:
 
 
 def _taken(table: pa.Table, rows: np.ndarray, threads: int) -> pa.Table:
-    indices = pa.array(rows)
-    with ThreadPoolExecutor(threads) as pool:
-        each = pool.map if len(rows) > THREADED_ROWS else map
-        columns = list(each(lambda column: plain(column.take(indices)), table.columns))
+    indices, threads = pa.array(rows), threads if len(rows) > THREADED_ROWS else 1
+    columns = in_threads(lambda column: plain(column.take(indices)), table.columns, threads)
     return pa.table(columns, names=table.column_names)
 
 

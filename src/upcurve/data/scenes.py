@@ -3,12 +3,11 @@
 Across a split they let a model score by recognising the scene, which fails on any new recording.
 """
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import pyarrow as pa
 
 from upcurve.data import media, video
+from upcurve.threads import in_threads
 
 #: This costs one frame of every clip before the first model, so larger collections go without.
 _MOST_CLIPS, _MOST_PIXELS = 1500, 2e8
@@ -30,8 +29,7 @@ def find_scenes(column: pa.Array, strata: np.ndarray, threads: int) -> np.ndarra
         return None
     from scipy.cluster.hierarchy import linkage
 
-    with ThreadPoolExecutor(threads) as pool:
-        frames = list(pool.map(lambda clip: video.decode(clip, 1, _SIDE), clips))
+    frames = in_threads(lambda clip: video.decode(clip, 1, _SIDE), clips, threads)
     looks = np.sqrt(
         [np.zeros(3 * _SIDE**2) if f is None else f.ravel() for f in frames], dtype=np.float32
     )

@@ -7,7 +7,7 @@ import numpy as np
 from av.container import InputContainer
 
 from upcurve.data import images
-from upcurve.data.containers import DAMAGE, declared_seconds, open_container
+from upcurve.data.containers import DAMAGE, declared_seconds, first_stream, open_container
 from upcurve.data.media import Reference, encoded_frame, is_encoded
 
 #: Frames further apart than this are reached by seeking.
@@ -37,7 +37,7 @@ def frame_pixels(reference: Reference) -> int:
         return 0
     try:
         with open_container(reference) as container:
-            return container.streams.video[0].width * container.streams.video[0].height
+            return _area(first_stream(container.streams.video))
     except DAMAGE:
         return 0
 
@@ -49,9 +49,9 @@ def size_of(reference: Reference) -> float:
     if isinstance(reference, np.ndarray):
         return float(np.prod(reference.shape[:3]))
     with open_container(reference) as container:
-        stream = container.streams.video[0]
+        stream = first_stream(container.streams.video)
         seconds = min(declared_seconds(container, stream) or 1, 4 * _SEEK_SECONDS)
-        return seconds * float(stream.average_rate or 25) * stream.width * stream.height
+        return seconds * float(stream.average_rate or 25) * _area(stream)
 
 
 def array_frames(video: np.ndarray, indices: np.ndarray) -> list[Reference]:
@@ -60,9 +60,12 @@ def array_frames(video: np.ndarray, indices: np.ndarray) -> list[Reference]:
     return list(images.to_bytes(video[indices], *images.pixel_range(video)))
 
 
+def _area(stream: av.VideoStream) -> int:
+    return stream.codec_context.width * stream.codec_context.height
+
+
 def _frames(container: InputContainer, places: np.ndarray) -> Iterator[av.VideoFrame]:
-    stream = container.streams.video[0]
-    stream.codec_context.thread_count = 1
+    stream = first_stream(container.streams.video)
     time_base, interval = stream.time_base or 1, 1 / float(stream.average_rate or 25)
     start = float((stream.start_time or 0) * time_base)
     seconds = declared_seconds(container, stream)

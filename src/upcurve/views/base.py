@@ -11,8 +11,8 @@ import pyarrow as pa
 from upcurve.allowance import Cores
 from upcurve.context import Context, Rows, State
 from upcurve.data.media import Reference, references
+from upcurve.threads import in_threads
 from upcurve.views.specs import Grid
-from upcurve.views.threads import in_threads
 
 
 class Extracted(NamedTuple):
@@ -60,7 +60,7 @@ class ExampleView(View):
             if (value := make(examples[row])) is not None:
                 values[row], readable[row] = value, True
 
-        in_threads(fill, range(len(examples)), min(threads, len(examples)))
+        in_threads(fill, range(len(examples)), threads)
         return Extracted(values, readable)
 
 

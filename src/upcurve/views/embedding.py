@@ -8,9 +8,9 @@ import pyarrow as pa
 from upcurve.allowance import Cores
 from upcurve.context import Context
 from upcurve.pretrained.catalogue import GRAPH
+from upcurve.threads import in_threads
 from upcurve.views.base import Centred, DerivedView, Extracted
 from upcurve.views.specs import Embedding, Frames, Pixels
-from upcurve.views.threads import in_threads
 
 _TORCH_BATCH = 128
 _MOST_ROWS_A_TURN = 8
@@ -20,29 +20,41 @@ class EmbeddingView(Centred, DerivedView):
     dtype = np.float16
 
     def __init__(self, spec: Embedding, context: Context) -> None:
-        self._is_graph, self._cores = spec.runtime == "onnx", context.cores
-        super().__init__(spec.grid, replace(context, cores=Cores(1)) if self._is_graph else context)
+        is_graph = spec.runtime == "onnx"
+        # A graph runs on one thread, so this view shares out the cores. PyTorch does so itself.
+        self._cores = context.cores if is_graph else Cores(1)
+        super().__init__(spec.grid, replace(context, cores=Cores(1)) if is_graph else context)
         self.shape, self._has_frames = (spec.width(),), isinstance(spec.grid, Frames)
-        self._encode = (_Graph if self._is_graph else _Module)(spec, context).encode
+        self._encode = (_Graph if is_graph else _Module)(spec, context).encode
 
     def extract(self, table: pa.Table) -> Extracted:
         """Each thread takes a few rows all the way: one decodes while another's graph runs."""
         threads = min(self._cores.count, len(table))
-        if not self._is_graph or threads < 2:
+        if threads < 2:
             return super().extract(table)
+
+        def turn(start: int) -> Extracted:
+            grids, readable = self.grid.extract(table[start : start + step])
+            vectors = self._vectors(grids, self._cores.count // threads)
+            return Extracted(vectors.astype(self.dtype), readable)
+
         step = min(_MOST_ROWS_A_TURN, max(1, len(table) // (4 * threads)))
-        turns = (table[start : start + step] for start in range(0, len(table), step))
-        parts = in_threads(super().extract, turns, threads)
+        parts = in_threads(turn, range(0, len(table), step), threads)
         return Extracted(*map(np.concatenate, zip(*parts, strict=True)))
 
     def derive(self, grids: np.ndarray) -> np.ndarray:
+        return self._vectors(grids, self._cores.count)
+
+    def _vectors(self, grids: np.ndarray, threads: int) -> np.ndarray:
+        inputs = grids.reshape(-1, *grids.shape[2:]) if self._has_frames else grids
+        shares = np.array_split(inputs, min(threads, len(inputs)))
+        vectors = np.concatenate(in_threads(self._encode, shares, threads))
         if not self._has_frames:
-            return self._encode(grids)
+            return vectors
         clips, count = grids.shape[:2]
-        vectors = self._encode(grids.reshape(-1, *grids.shape[2:])).reshape(clips, count, -1)
         # The trend changes sign when a clip is reversed, which a mean never shows.
         pooling = np.array([np.ones(count), np.linspace(-1, 1, count)][: min(count, 2)]) / count
-        return (pooling @ vectors).reshape(clips, -1)
+        return (pooling @ vectors.reshape(clips, count, -1)).reshape(clips, -1)
 
 
 class _Graph:

@@ -1,7 +1,6 @@
 """Making an AutoDL dataset from anything that `fit` reads."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -25,6 +24,7 @@ from upcurve.data.sources import Split, is_path, open_data
 from upcurve.errors import InputError, some
 from upcurve.files import check_is_new
 from upcurve.hardware import available_cores
+from upcurve.threads import in_threads
 
 _BATCH = 16
 
@@ -111,11 +111,9 @@ def _values(sources: list[Source], rows: range, has_files: bool) -> Iterator[lis
     def batch(start: int) -> list[list[Bundle | None]]:
         return [[source.value(row) for source in sources] for row in rows[start : start + _BATCH]]
 
-    starts, cores = range(0, len(rows), _BATCH), available_cores()
-    with ThreadPoolExecutor(cores) as pool:
-        each = pool.map if has_files else map
-        for first in range(0, len(starts), cores):
-            yield from chain.from_iterable(each(batch, starts[first : first + cores]))
+    starts, threads = range(0, len(rows), _BATCH), available_cores() if has_files else 1
+    for first in range(0, len(starts), threads):
+        yield from chain.from_iterable(in_threads(batch, starts[first : first + threads], threads))
 
 
 def _open(data: Any, split: Split) -> Raw:

@@ -23,6 +23,7 @@ from upcurve.arena.task import Task
 from upcurve.data.autodl.framing import frame, read_payloads
 from upcurve.data.autodl.messages import Feature, SequenceExample
 from upcurve.errors import InputError
+from upcurve.pretrained.store import store_folder
 
 LIMITS = Limits(seconds=30, setup_seconds=60, cores=1, memory=200 << 20, disk=16 << 20)
 either_way = pytest.mark.parametrize(
@@ -286,7 +287,7 @@ def test_the_sandbox_shows_no_answers_files_network_or_other_cores(play, tmp_pat
 def test_a_dataset_that_every_sandbox_would_show_is_refused(play, tmp_path, monkeypatch):
     monkeypatch.setenv("UPCURVE_CACHE", str(tmp_path))
     with pytest.raises(InputError, match="every submission can read"):
-        play(task=Task(signs(tmp_path / "encoders-1" / "signs")))
+        play(task=Task(signs(store_folder() / "signs")))
 
 
 @needs_sandbox

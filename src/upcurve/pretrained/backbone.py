@@ -24,8 +24,10 @@ def load_backbone(name: str, store: Path, with_weights: bool = True) -> nn.Modul
     else:
         config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
         model = transformers.AutoModel.from_config(config, trust_remote_code=False)
-    adapter = {"pixels": _OnPixels, "tokens": _OnTokens, "mels": _OnMels}[ENCODERS[name].takes]
-    return adapter(model).eval()
+    encoder = ENCODERS[name]
+    if encoder.takes == "mels":
+        return _OnMels(model, encoder.halvings).eval()
+    return (_OnPixels if encoder.takes == "pixels" else _OnTokens)(model).eval()
 
 
 class _OnPixels(nn.Module):
@@ -69,9 +71,9 @@ class _OnTokens(nn.Module):
 class _OnMels(nn.Module):
     """Whisper's encoder on (batch, steps, 80) log mels, without its usual padding to 30 s."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, halvings: tuple[int, ...]) -> None:
         super().__init__()
-        self.encoder = model.encoder
+        self.encoder, self._halvings = model.encoder, halvings
 
     def forward(self, mels: Tensor) -> Tensor:
         states = mels.float().transpose(1, 2)
@@ -81,8 +83,9 @@ class _OnMels(nn.Module):
         layers = [
             states + self.encoder.embed_positions(torch.arange(states.shape[1], device=mels.device))
         ]
-        for layer in self.encoder.layers:
-            layers.append(layer(layers[-1], None))
+        for number, layer in enumerate(self.encoder.layers):
+            states = _halved(layers[-1]) if number in self._halvings else layers[-1]
+            layers.append(layer(states, None))
         early, *late = (
             functional.layer_norm(layers[i], [self.encoder.config.d_model]) for i in (1, -2, -1)
         )
@@ -91,3 +94,7 @@ class _OnMels(nn.Module):
         return torch.cat(
             pooled + [pool(s, dim=1) for s in late for pool in (torch.mean, torch.amax)], dim=1
         )
+
+
+def _halved(states: Tensor) -> Tensor:
+    return functional.avg_pool1d(states.transpose(1, 2), 2, ceil_mode=True).transpose(1, 2)

@@ -23,6 +23,8 @@ class Encoder:
     quantised: bool = True
     #: Adam's peak rate in fine-tuning.
     tuning_rate: float = 5e-5
+    #: For sound, the layers before which neighbouring steps are averaged, to halve the work.
+    halvings: tuple[int, ...] = ()
 
     @property
     def hub_files(self) -> tuple[str, ...]:
@@ -48,6 +50,8 @@ ENCODERS = {
         384,
         3.8e-4,
     ),
-    "whisper-tiny": Encoder("openai/whisper-tiny", "Apache-2.0", "mels", 2304, 8e-5, True, 1e-4),
+    "whisper-tiny": Encoder(
+        "openai/whisper-tiny", "Apache-2.0", "mels", 2304, 6.5e-5, True, 1e-4, halvings=(2, 3)
+    ),
     "whisper-base": Encoder("openai/whisper-base", "Apache-2.0", "mels", 3072, 1.9e-4),
 }

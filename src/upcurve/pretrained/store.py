@@ -11,7 +11,8 @@ from upcurve.pretrained.catalogue import ENCODERS
 
 
 def store_folder() -> Path:
-    return Path(os.environ.get("UPCURVE_CACHE") or user_cache_path("upcurve")) / "encoders-1"
+    """The number changes whenever a graph does, so that no stale one is found."""
+    return Path(os.environ.get("UPCURVE_CACHE") or user_cache_path("upcurve")) / "encoders-2"
 
 
 def stored_files(store: Path) -> frozenset[str]:

@@ -44,7 +44,8 @@ class Watch:
                 _log.warning("%s", note)
             # Later models may see far more of each example than this one.
             step = 128 if schema.media else 8192
-            self._batches = [Batch(table[i : i + step]) for i in range(0, len(table), step)]
+            starts = range(0, len(table), step)
+            self._batches = [Batch(table[start : start + step], is_kept=True) for start in starts]
         return model.apply_batches(self._within_quota(model), unreadable)
 
     def _within_quota(self, model: Model) -> Iterator[Batch]:
@@ -56,6 +57,6 @@ class Watch:
             yield batch
             batch.scores = {trial: batch.scores[trial] for trial in members}
             for view, (values, _) in list(batch.extracted.items()):
-                kept += 0 if view.is_dear else values.data.nbytes
+                kept += values.data.nbytes if view in views and not view.is_dear else 0
                 if view not in views or (kept > _QUOTA and not view.is_dear):
                     del batch.extracted[view]

@@ -27,6 +27,10 @@ class Objective(ABC):
     def derivatives(self, scores: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The gradient of the loss by each score, and the diagonal part of its curvature."""
 
+    def doubts(self, scores: np.ndarray) -> np.ndarray:
+        """The loss that each row's own probabilities foresee: their entropy."""
+        return self.losses(scores, self.expected(scores))
+
     def smoothed(self, y: np.ndarray) -> np.ndarray:
         """Labels with one row's worth of doubt, so that no fit to them is infinitely sure."""
         if not self.target.priors:

@@ -15,11 +15,12 @@ from upcurve.engine.chores import dataset_named
 from upcurve.engine.events import Blended
 from upcurve.engine.folder import held_out_path
 from upcurve.engine.folds import ENOUGH_VALIDATED
+from upcurve.engine.shortcut import choose_shortcut
 from upcurve.engine.tasks import CAP_SHARE, ChooseBlend, Workspace
 from upcurve.engine.weights import fit_weights
 from upcurve.model import decision
 from upcurve.model.candidate import Candidate
-from upcurve.model.manifest import Blend, Score
+from upcurve.model.manifest import Blend, Score, Shortcut
 
 Weights = dict[int, float]
 
@@ -28,6 +29,8 @@ _MOST_LIVING, _MOST_RIVALS = 24, 8
 _PRICE, _PRICE_OF_TIME = 1e-4, 0.04
 #: Core-seconds a row, below which nobody minds how long predicting takes.
 _NEGLIGIBLE_COST = 1e-3
+#: A member may offer a shortcut if it takes less than this share of the blend's time.
+_QUICK = 0.5
 _SOLVED_ROWS, _SOLVED_LOSS = 1000, 0.01
 
 
@@ -247,6 +250,9 @@ class Blender:
         target, scores = self._target, self._sum(weights, self._rows(weights))
         known = ~np.isnan(scores[:, 0])
         truth = decision.in_units(target, self._y[: len(scores)][known])
+        if shortcut := self._shortcut(weights):
+            quick = self._scores[shortcut.trial][: len(scores)]
+            scores = shortcut.taken(self._objective, quick, scores)
 
         def judge(scores: np.ndarray) -> tuple[tuple[float, ...], float | None]:
             expected = decision.in_units(target, self._objective.expected(scores[known]))
@@ -256,7 +262,19 @@ class Blender:
         (cutoffs, value), (_, guessing) = judge(scores), judge(self._sum({}, len(scores)))
         beats_guessing = self._advantage(weights, {}, 2 * len(weights)) > self._luck
         score = Score(target.metric, value, guessing, len(truth), beats_guessing)
-        return Blend(weights, tuple(self._bias(weights).tolist()), cutoffs, score)
+        return Blend(weights, tuple(self._bias(weights).tolist()), cutoffs, score, shortcut)
+
+    def _shortcut(self, weights: Weights) -> Shortcut | None:
+        """Only for one column: with more, a damaged file that the member skips would go unseen."""
+        times = {trial: self._cost({trial: 1}) / self._cost(weights) for trial in weights}
+        quick = {trial: time for trial, time in times.items() if time < _QUICK}
+        if not (quick and self._target.classes and self._dataset.table.num_columns == 1):
+            return None
+        blended = self._sum(weights, self._rows(weights))
+        rows = np.flatnonzero(~np.isnan(blended[:, 0]))
+        members = {trial: (self._scores[trial][rows], time) for trial, time in quick.items()}
+        price = _PRICE_OF_TIME * self._explained(weights) ** 2
+        return choose_shortcut(self._objective, self._y[rows], blended[rows], members, price)
 
     def _dropped(
         self, weights: Weights, best: dict[Candidate, int], ratios: dict[int, float]

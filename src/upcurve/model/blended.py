@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pyarrow as pa
 
 from upcurve.allowance import Cores
 from upcurve.context import Context, State
+from upcurve.data.objectives import objective_of
 from upcurve.hardware import available_cores
 from upcurve.model.member import Fit, Scorer, Transformed
 from upcurve.model.parts import Parts
@@ -27,15 +29,23 @@ class Batch:
     """Typed rows, and what is known of them so far. A later blend of the run can reuse that."""
 
     table: pa.Table
-    extracted: dict[AnyView, Extracted] = field(default_factory=dict)
+    extracted: dict[ViewSpec, Extracted] = field(default_factory=dict)
     #: Each member's calibrated scores, by trial. NaN where a row is unreadable.
     scores: dict[int, np.ndarray] = field(default_factory=dict)
+    #: Whether later blends will score it too, so that every member should see every row.
+    is_kept: bool = False
+
+    def part(self, rows: np.ndarray) -> "Batch":
+        extracted = {s: Extracted(*(a[rows] for a in both)) for s, both in self.extracted.items()}
+        scores = {trial: own[rows] for trial, own in self.scores.items()}
+        return Batch(self.table.take(rows), extracted, scores)
 
 
 class OpenBlend:
     def __init__(self, parts: Parts, earlier: "OpenBlend | None" = None) -> None:
         """What an `earlier` blend of the same run has opened is not opened again."""
         self._blend, self._members = parts.manifest.blend, parts.members
+        self._objective = objective_of(parts.manifest.schema.target)
         self._views: dict[AnyView, View] = {}
         self._scorers: dict[int, list[Scorer]] = {}
         if not parts.encoder_files:
@@ -54,28 +64,27 @@ class OpenBlend:
         return min(8192, 1 + _BATCH_VALUES // widest)
 
     def scores(self, batch: Batch) -> np.ndarray:
+        shortcut = self._blend.shortcut
+        if shortcut is None or batch.is_kept:
+            return self._blended(batch)
+        self._score(batch, [shortcut.trial])
+        scores = batch.scores[shortcut.trial].astype(float)
+        is_sure = shortcut.is_sure(self._objective, batch.scores[shortcut.trial])
+        if not is_sure.all():
+            scores[~is_sure] = self._blended(batch.part(np.flatnonzero(~is_sure)))
+        return scores
+
+    def _blended(self, batch: Batch) -> np.ndarray:
+        self._score(batch, self._members)
+        return self._blend.combine(self._objective, batch.scores)
+
+    def _score(self, batch: Batch, trials: Iterable[int]) -> None:
+        unscored = [trial for trial in trials if trial not in batch.scores]
+        for spec in {spec for trial in unscored for spec in self._members[trial].candidate.views}:
+            _extract(batch, spec, self._views[spec])
         shared: Transformed | None = {} if len(batch.table) <= _FEW_ROWS else None
-        self._extract(batch)
-        total = np.tile(self._blend.bias, (len(batch.table), 1))
-        for trial, weight in self._blend.weights.items():
-            if trial not in batch.scores:
-                batch.scores[trial] = self._member_scores(trial, batch, shared)
-            total += weight * batch.scores[trial]
-        return total
-
-    def _extract(self, batch: Batch) -> None:
-        known: dict[ViewSpec, Extracted] = {}
-
-        def extracted(spec: ViewSpec, view: View) -> Extracted:
-            if spec in known:
-                return known[spec]
-            if isinstance(spec, Derived) and isinstance(view, DerivedView) and spec.shares_grid:
-                return view.of_grids(extracted(spec.grid, view.grid))
-            return known.setdefault(spec, view.extract(batch.table))
-
-        unscored = (m for trial, m in self._members.items() if trial not in batch.scores)
-        for spec in {spec for m in unscored for spec in m.candidate.views} - batch.extracted.keys():
-            batch.extracted[spec] = extracted(spec, self._views[spec])
+        for trial in unscored:
+            batch.scores[trial] = self._member_scores(trial, batch, shared)
 
     def _member_scores(self, trial: int, batch: Batch, shared: Transformed | None) -> np.ndarray:
         member = self._members[trial]
@@ -104,3 +113,12 @@ class OpenBlend:
                 Scorer(Fit(list(map(interned, fit.views)), fit.learner), own_views, learner)
                 for fit in member.fits
             ]
+
+
+def _extract(batch: Batch, spec: ViewSpec, view: View) -> Extracted:
+    if spec not in batch.extracted:
+        if isinstance(spec, Derived) and isinstance(view, DerivedView) and spec.shares_grid:
+            batch.extracted[spec] = view.of_grids(_extract(batch, spec.grid, view.grid))
+        else:
+            batch.extracted[spec] = view.extract(batch.table)
+    return batch.extracted[spec]

@@ -1,11 +1,14 @@
 """The file that says which members of a run folder are the model."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
+import numpy as np
 from msgspec import Meta, Struct
 
+from upcurve.data.objectives import Objective
 from upcurve.data.schema import Schema
 from upcurve.files import atomically
 from upcurve.versions import check_format
@@ -26,6 +29,19 @@ class Score(Struct, frozen=True):
     beats_guessing: bool
 
 
+class Shortcut(Struct, frozen=True):
+    """A quick member answers alone for the rows on which it has at most this much doubt."""
+
+    trial: int
+    doubt: float
+
+    def is_sure(self, objective: Objective, scores: np.ndarray) -> np.ndarray:
+        return objective.doubts(scores) <= self.doubt
+
+    def taken(self, objective: Objective, quick: np.ndarray, blended: np.ndarray) -> np.ndarray:
+        return np.where(self.is_sure(objective, quick)[:, None], quick, blended)
+
+
 class Blend(Struct, frozen=True):
     """The model's scores are its members' weighted scores, plus `bias`."""
 
@@ -34,6 +50,18 @@ class Blend(Struct, frozen=True):
     #: A label is chosen when its probability reaches its cutoff; a class, when it most exceeds it.
     cutoffs: tuple[float, ...]
     score: Score
+    shortcut: Shortcut | None = None
+
+    def __post_init__(self) -> None:
+        if self.shortcut and self.shortcut.trial not in self.weights:
+            raise ValueError("the shortcut is through a trial that is no member")
+
+    def combine(self, objective: Objective, members: Mapping[int, np.ndarray]) -> np.ndarray:
+        """The model's scores, from every member's scores for the same rows."""
+        total = np.array(self.bias) + sum(w * members[t] for t, w in self.weights.items())
+        if self.shortcut is None:
+            return total
+        return self.shortcut.taken(objective, members[self.shortcut.trial], total)
 
 
 class Manifest(Struct, frozen=True):

@@ -8,6 +8,7 @@ import numpy as np
 from safetensors.numpy import load
 
 from upcurve.data.dataset import Dataset
+from upcurve.data.objectives import objective_of
 from upcurve.data.prepare import prepare
 from upcurve.data.schema import Target
 from upcurve.data.sources import open_data
@@ -52,7 +53,8 @@ def held_out(record: Record, history: History, blend: Blend) -> HeldOut:
         raise InputError("The data is not the same as the run was trained on.")
     members = {trial: load(content)["calibrated"] for trial, content in record.held_out.items()}
     count = min(map(len, members.values()))
-    scores = np.array(blend.bias) + sum(w * members[t][:count] for t, w in blend.weights.items())
+    target = prepared.dataset.schema.target
+    scores = blend.combine(objective_of(target), {t: own[:count] for t, own in members.items()})
     rows = np.flatnonzero(~np.isnan(scores[:, 0]))
-    expected = decision.expected_of(prepared.dataset.schema.target, scores[rows])
+    expected = decision.expected_of(target, scores[rows])
     return HeldOut(prepared.dataset, raw.base, blend.cutoffs, rows, expected)

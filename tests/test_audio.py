@@ -26,6 +26,8 @@ def model():
         ("a.ogg", "libopus", 48_000, False),
         ("a.mp3", "mp3", 44_100, False),
         ("a.m4a", "aac", 44_100, True),
+        ("a.wav", "mp3", 44_100, False),
+        ("a.mpg", "mp2", 44_100, False),
     ],
 )
 def test_every_format_sounds_like_its_plain_copy(model, tmp_path, name, codec, rate, is_one_sided):

@@ -39,7 +39,8 @@ def _from_array(array: np.ndarray) -> np.ndarray:
 
 
 def _read(reference: str | bytes) -> np.ndarray:
-    with open_container(reference) as container:
+    # Unchecked, FFmpeg searches a 16-bit WAV for a hidden codec, at many times the cost of reading.
+    with open_container(reference, max_probe_packets="1") as container:
         stream = first_stream(container.streams.audio)
         resampler, parts, length = av.AudioResampler("fltp", rate=RATE), [], 0
         for frame in _gathered(container.decode(stream)):

@@ -18,10 +18,10 @@ _OPTIONS = {
 }
 
 
-def open_container(reference: str | bytes) -> InputContainer:
+def open_container(reference: str | bytes, **options: str) -> InputContainer:
     # FFmpeg takes a string for a URL, so "10:30.wav" would name a protocol.
     file = Path(reference) if isinstance(reference, str) else io.BytesIO(reference)
-    return av.open(file, "r", container_options=_OPTIONS)
+    return av.open(file, "r", container_options=_OPTIONS | options)
 
 
 def first_stream(streams: Sequence[Stream]) -> Stream:

@@ -74,6 +74,19 @@ def test_a_list_of_arrays_with_gaps():
         model.predict([np.zeros((20, 4))])
 
 
+def test_one_array_is_read_as_the_list_of_its_rows():
+    random = np.random.default_rng(0)
+    X, y = random.normal(5, 3, (30, 12, 3)), np.arange(30) % 2
+    X[0, :3, 0] = np.nan, np.inf, 1e9
+    before = X.copy()
+    model = first_model(X[1:], y[1:])
+    ragged = model.predict_proba([*X, X[0, :5]])[:-1]
+    np.testing.assert_allclose(model.predict_proba(X), ragged, atol=1e-5)
+    np.testing.assert_array_equal(X, before)
+    with pytest.raises(upcurve.InputError, match=r"shaped \(12, 2\)"):
+        model.predict(X[..., :2])
+
+
 def test_regression_on_one_array():
     random = np.random.default_rng(0)
     cycles = random.uniform(1, 5, 300)

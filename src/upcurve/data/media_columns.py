@@ -58,9 +58,7 @@ def typed(raw: Raw, column: pa.Array, field: Field) -> pa.Array:
                 f"An array of {example.dtype}, shaped {example.shape}, is no {field.kind}."
             )
     if field.kind == "series":
-        return pa.array(
-            [_standardised(e, field) for e in media.references(column)], pa.large_binary()
-        )
+        return _series(column, field)
     if field.kind == "image" and is_tensor(column):
         pixels = column.to_numpy_ndarray()
         return to_tensor(images.to_bytes(pixels, *images.pixel_range(pixels, field.pixel_range)))
@@ -87,14 +85,23 @@ def _paths(raw: Raw, column: pa.Array, field: Field) -> pa.Array:
     )
 
 
-def _standardised(series: media.Reference | None, field: Field) -> bytes | None:
-    if not isinstance(series, np.ndarray):
-        return None
+def _series(column: pa.Array, field: Field) -> pa.Array:
+    examples = media.references(column)
+    if isinstance(examples, np.ndarray) and examples.size:  # All are of one length.
+        _steps(examples[0], field.name, len(field.units))  # An error should show one's shape.
+        steps = _standardised(examples.reshape(-1, *examples.shape[2:]), field)
+        return to_tensor(steps.reshape(*examples.shape[:2], -1))
+    each = (_standardised(e, field) if isinstance(e, np.ndarray) else None for e in examples)
+    return pa.array([None if e is None else media.pack(e) for e in each], pa.large_binary())
+
+
+def _standardised(series: np.ndarray, field: Field) -> np.ndarray:
     centres, scales = np.array(field.units).T
-    values = (_steps(series, field.name, len(centres)) - centres) / scales
-    return media.pack(
-        np.where(np.isfinite(values), values.clip(-100, 100), np.nan).astype(np.float32)
-    )
+    values = _steps(series, field.name, len(centres))
+    values -= centres
+    values /= scales
+    values[np.isinf(values)] = np.nan
+    return values.clip(-100, 100, out=values).astype(np.float32)
 
 
 def _steps(series: np.ndarray, name: str, channels: int) -> np.ndarray:

@@ -22,7 +22,7 @@ from racing.tools import LONG, RIVALS, SHORT, UPCURVE
 import upcurve
 
 #: Upcurve is run at each of these until it has matched every rival.
-BUDGETS = (2, 4, 6, 10, SHORT, 30, 45, LONG)
+BUDGETS = (2, 4, 6, 8, 10, SHORT, 30, 45, LONG)
 
 
 def race_rivals(course: Course, folder: Path, environments: Path) -> None:

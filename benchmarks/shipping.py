@@ -2,7 +2,7 @@
 
     python benchmarks/shipping.py RUN DATA
 
-DATA is a table, or a folder of media, that RUN can predict. Run nothing else meanwhile.
+DATA is a table, arrays or a folder of media that RUN can predict. Run nothing else meanwhile.
 """
 
 import base64
@@ -22,6 +22,7 @@ from typing import Any
 
 import upcurve
 from upcurve.data.columns import typed_table
+from upcurve.data.media import references
 from upcurve.data.sources import open_data
 
 UPCURVE = [sys.executable, "-m", "upcurve"]
@@ -83,6 +84,9 @@ def figures(run: Path, data: Path) -> Iterator[Figure]:
     if raw.files:
         given = [raw.base / name for name in raw.files[:100]]
         rows = [base64.b64encode(path.read_bytes()).decode() for path in given]
+    elif data.suffix == ".npz":
+        given = list(references(raw.table.column(0)[:BATCH]))
+        rows = [array.tolist() for array in given]
     else:
         table, _ = typed_table(raw.part(0, BATCH), model.schema.fields)
         rows = [{n: v if v == v else None for n, v in row.items()} for row in table.to_pylist()]

@@ -14,9 +14,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 import shipping
-from pyarrow import csv
+from generated import write_clips, write_series, write_sounds, write_texts
 from run import first_model, markdown
 from scale import write_images, write_table
 from shipping import Figure, command, timed
@@ -28,23 +27,18 @@ from upcurve.arena.task import Task
 BUDGET, MANY, SCORED = 6, 1000, 10
 
 
-def write_texts(path: Path, count: int) -> None:
-    """Twelve made-up words each, of which three lean to one of five classes."""
-    random = np.random.default_rng(0)
-    letters = random.integers(ord("a"), ord("z") + 1, (20_000, 6), np.uint8)
-    words, labels = letters.view("S6").ravel().astype(str), random.integers(5, size=count)
-    numbers = random.zipf(1.2, (count, 12)) % len(words)
-    numbers[:, :3] = numbers[:, :3] % 50 + 30 * labels[:, None] + 100
-    texts = [" ".join(row) for row in words[numbers].tolist()]
-    csv.write_csv(pa.table({"text": texts, "label": np.char.mod("c%d", labels)}), path)
-
-
 WRITERS: dict[str, Callable[[Path, int], None]] = {
     "rows": partial(write_table, columns=20, classes=3),
     "texts": write_texts,
     "images": write_images,
+    "sounds": write_sounds,
+    "clips": write_clips,
+    "series": write_series,
 }
-INPUTS = ("500-rows", "500000-rows", "500-texts", "200000-texts", "200-images", "20000-images")
+INPUTS = (
+    *("500-rows", "500000-rows", "500-texts", "200000-texts", "200-images", "20000-images"),
+    *("200-sounds", "10000-sounds", "100-clips", "5000-clips", "200-series", "100000-series"),
+)
 
 
 def training(data: Path, run: Path) -> Iterator[Figure]:
@@ -61,10 +55,7 @@ def training(data: Path, run: Path) -> Iterator[Figure]:
     started.stop()
 
 
-def applying(run: Path, many: Path) -> Iterator[Figure]:
-    one = min(many.glob("*/*")) if many.is_dir() else many.with_name("one.csv")
-    if not many.is_dir():
-        one.write_text("".join(many.read_text().splitlines(keepends=True)[:2]))
+def applying(run: Path, one: Path, many: Path) -> Iterator[Figure]:
     yield "`upcurve predict`, one", f"{command('predict', run, one):.2f} s"
     yield f"`upcurve predict`, {MANY:,}", f"{command('predict', run, many):.2f} s"
     yield f"`upcurve evaluate`, {MANY:,}", f"{command('evaluate', run, many):.2f} s"
@@ -88,11 +79,12 @@ def in_the_arena(data: Path, scratch: Path) -> Iterator[Figure]:
 
 def figures(name: str, scratch: Path) -> Iterator[Figure]:
     count, kind = name.split("-")
-    data, many, run = scratch / "data", scratch / "many", scratch / "run"
-    WRITERS[kind](data, int(count))
-    WRITERS[kind](many, MANY)
+    suffix, run = ".npz" if kind == "series" else "", scratch / "run"
+    data, one, many = (scratch / f"{role}{suffix}" for role in ("data", "one", "many"))
+    for path, size in ((data, int(count)), (one, 1), (many, MANY)):
+        WRITERS[kind](path, size)
     yield from training(data, run)
-    yield from applying(run, many)
+    yield from applying(run, min(one.glob("*/*")) if one.is_dir() else one, many)
     yield from shipping.figures(run, many)
     yield from in_the_arena(data, scratch)
 

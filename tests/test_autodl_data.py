@@ -30,6 +30,7 @@ from upcurve.data.autodl.layout import read_solution
 from upcurve.data.autodl.metadata import MatrixSpec, Metadata
 from upcurve.data.autodl.reader import Split
 from upcurve.data.autodl.writer import write_dataset
+from upcurve.data.media import references
 from upcurve.data.schema import Reading
 from upcurve.data.sources import open_data
 from upcurve.errors import InputError
@@ -153,6 +154,15 @@ def test_series_keep_their_lengths_and_channels(tmp_path):
     assert kinds(tmp_path / "set") == ["series"]
     shapes = [example.shape for example in examples_of(tmp_path / "set", "series")]
     assert sorted(shapes) == sorted(example.shape for example in series)
+
+
+@pytest.mark.parametrize("test_lengths", [[60, 60], [40, 60]])
+def test_the_test_series_may_be_of_other_lengths(tmp_path, test_lengths):
+    random = np.random.default_rng(0)
+    test = [random.normal(size=(length, 3)) for length in test_lengths]
+    convert((random.normal(size=(10, 50, 3)), [0, 1] * 5), tmp_path / "set", (test, [0, 1]))
+    found = references(open_data(tmp_path / "set", "test").table[0])
+    assert sorted(map(len, found)) == test_lengths
 
 
 def test_a_sparse_matrix_stays_sparse(tmp_path):

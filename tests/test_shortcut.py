@@ -13,18 +13,19 @@ from upcurve.engine.events import Trial
 from upcurve.engine.tasks import ChooseBlend
 from upcurve.learners.specs import Ridge
 from upcurve.model.candidate import Candidate
+from upcurve.model.combining import combine, sure_rows
 from upcurve.model.manifest import FORMAT, Blend, Manifest, Score, Shortcut
 from upcurve.model.member import Fit, Member
 from upcurve.model.model import Model
 from upcurve.model.parts import Parts
 from upcurve.report.page import make_report
 from upcurve.views.sequences import ConvolutionView
-from upcurve.views.specs import Convolutions, Intervals, Series, Table
+from upcurve.views.specs import Convolutions, Frames, Intervals, Series, Table, Thumbnail
 
-ROWS, QUICK, SLOW = 4000, 1, 2
+ROWS, QUICK, SLOW, TABLE = 4000, 1, 2, Table()
 
 
-def chosen(quick_strength, slow_cost=0.02, columns=1):
+def chosen(quick_strength, slow_cost=0.02, columns=1, view=TABLE):
     """A blend of two calibrated members, their scores, and the dataset."""
     random = np.random.default_rng(0)
     dataset = prepared(random.normal(size=(ROWS, columns)), random.integers(0, 2, ROWS)).dataset
@@ -32,8 +33,9 @@ def chosen(quick_strength, slow_cost=0.02, columns=1):
     for number, strength, cost in ((QUICK, quick_strength, 0), (SLOW, 1.5, slow_cost)):
         evidence = strength * (2 * dataset.y[:, 1] - 1) + random.normal(size=ROWS)
         scores[number] = np.c_[-evidence, evidence].astype(np.float32) * strength
-        candidate = Candidate((Table(),), Ridge(number))
-        trials.append(Trial(number, candidate, None, ROWS, ROWS, False, 1, 0, 1, 1, cost))
+        candidate = Candidate((view,), Ridge(number))
+        facts = (number, candidate, None, ROWS, ROWS, False, 1, 0, 1, 1, cost)
+        trials.append(Trial(*facts, view_costs=(0,)))
     task = ChooseBlend("", tuple(trials), None, 2, frozenset())
     blend = Blender(dataset, task, scores).choose().blend
     assert set(blend.weights) == {QUICK, SLOW}
@@ -47,8 +49,8 @@ def test_a_quick_member_answers_many_rows_at_little_loss():
         msgspec.structs.replace(blend, shortcut=None),
     )
     assert blend.shortcut.trial == QUICK
-    assert 0.4 < blend.shortcut.is_sure(objective, scores[QUICK]).mean() < 0.9
-    short, full = (each.combine(objective, scores) for each in (blend, whole))
+    assert 0.4 < sure_rows(blend.shortcut, objective, scores[QUICK]).mean() < 0.9
+    short, full = (combine(each, objective, scores) for each in (blend, whole))
     assert (
         objective.losses(short, dataset.y).mean() < 1.05 * objective.losses(full, dataset.y).mean()
     )
@@ -60,6 +62,12 @@ def test_a_quick_member_answers_many_rows_at_little_loss():
 )
 def test_no_shortcut_through_a_weak_member_a_quick_blend_or_several_columns(case):
     assert chosen(**{"quick_strength": 2} | case)[0].shortcut is None
+
+
+@pytest.mark.parametrize(("frames", "is_taken"), [(1, False), (2, True)])
+def test_no_shortcut_through_a_first_frame_which_hides_a_cut_file(frames, is_taken):
+    blend, *_ = chosen(2, view=Thumbnail(Frames("0", frames, 8)))
+    assert (blend.shortcut is not None) == is_taken
 
 
 @pytest.fixture(scope="module")

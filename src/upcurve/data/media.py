@@ -1,7 +1,7 @@
 """How a column refers to its examples of media: by path, as the bytes of a file, or as arrays."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -54,6 +54,12 @@ def pack(array: np.ndarray) -> bytes:
     file = io.BytesIO()
     np.save(file, array, allow_pickle=False)
     return file.getvalue()
+
+
+def packed(examples: Iterable[Reference | None]) -> pa.Array:
+    """A column of the arrays among them. Anything else is blank."""
+    files = [pack(example) if isinstance(example, np.ndarray) else None for example in examples]
+    return pa.array(files, pa.large_binary())
 
 
 def pack_frames(frames: Sequence[bytes]) -> bytes:

@@ -88,11 +88,12 @@ def _paths(raw: Raw, column: pa.Array, field: Field) -> pa.Array:
 def _series(column: pa.Array, field: Field) -> pa.Array:
     examples = media.references(column)
     if isinstance(examples, np.ndarray) and examples.size:  # All are of one length.
-        _steps(examples[0], field.name, len(field.units))  # An error should show one's shape.
+        _check_series(examples[0], field.name, len(field.units))
         steps = _standardised(examples.reshape(-1, *examples.shape[2:]), field)
         return to_tensor(steps.reshape(*examples.shape[:2], -1))
-    each = (_standardised(e, field) if isinstance(e, np.ndarray) else None for e in examples)
-    return pa.array([None if e is None else media.pack(e) for e in each], pa.large_binary())
+    return media.packed(
+        _standardised(e, field) if isinstance(e, np.ndarray) else e for e in examples
+    )
 
 
 def _standardised(series: np.ndarray, field: Field) -> np.ndarray:
@@ -105,10 +106,13 @@ def _standardised(series: np.ndarray, field: Field) -> np.ndarray:
 
 
 def _steps(series: np.ndarray, name: str, channels: int) -> np.ndarray:
-    steps = series[:, None] if series.ndim == 1 else series
-    if steps.shape[1:] != (channels,) or steps.dtype.kind not in "buif":
+    _check_series(series, name, channels)
+    return series.reshape(len(series), channels).astype(np.float64)
+
+
+def _check_series(series: np.ndarray, name: str, channels: int) -> None:
+    if (series.shape[1:] or (1,)) != (channels,) or series.dtype.kind not in "buif":
         raise InputError(
             f"Each series in {name!r} must be numbers shaped (steps, {channels}), "
             f"not {series.dtype} shaped {series.shape}."
         )
-    return steps.astype(np.float64)

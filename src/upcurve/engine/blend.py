@@ -20,6 +20,7 @@ from upcurve.engine.tasks import CAP_SHARE, ChooseBlend, Workspace
 from upcurve.engine.weights import fit_weights
 from upcurve.model import decision
 from upcurve.model.candidate import Candidate
+from upcurve.model.combining import with_shortcut
 from upcurve.model.manifest import Blend, Score, Shortcut
 
 Weights = dict[int, float]
@@ -252,7 +253,7 @@ class Blender:
         truth = decision.in_units(target, self._y[: len(scores)][known])
         if shortcut := self._shortcut(weights):
             quick = self._scores[shortcut.trial][: len(scores)]
-            scores = shortcut.taken(self._objective, quick, scores)
+            scores = with_shortcut(shortcut, self._objective, quick, scores)
 
         def judge(scores: np.ndarray) -> tuple[tuple[float, ...], float | None]:
             expected = decision.in_units(target, self._objective.expected(scores[known]))
@@ -265,16 +266,20 @@ class Blender:
         return Blend(weights, tuple(self._bias(weights).tolist()), cutoffs, score, shortcut)
 
     def _shortcut(self, weights: Weights) -> Shortcut | None:
-        """Only for one column: with more, a damaged file that the member skips would go unseen."""
         times = {trial: self._cost({trial: 1}) / self._cost(weights) for trial in weights}
-        quick = {trial: time for trial, time in times.items() if time < _QUICK}
-        if not (quick and self._target.classes and self._dataset.table.num_columns == 1):
+        quick = {t: time for t, time in times.items() if time < _QUICK and self._finds_damage(t)}
+        if not (quick and self._target.classes):
             return None
         blended = self._sum(weights, self._rows(weights))
         rows = np.flatnonzero(~np.isnan(blended[:, 0]))
         members = {trial: (self._scores[trial][rows], time) for trial, time in quick.items()}
         price = _PRICE_OF_TIME * self._explained(weights) ** 2
         return choose_shortcut(self._objective, self._y[rows], blended[rows], members, price)
+
+    def _finds_damage(self, trial: int) -> bool:
+        """Whether it would refuse every row that another member cannot read."""
+        views = self._trials[trial].candidate.views
+        return self._dataset.table.num_columns == 1 and any(v.finds_damage() for v in views)
 
     def _dropped(
         self, weights: Weights, best: dict[Candidate, int], ratios: dict[int, float]

@@ -13,6 +13,7 @@ from upcurve.allowance import Cores
 from upcurve.context import Context, State
 from upcurve.data.objectives import objective_of
 from upcurve.hardware import available_cores
+from upcurve.model.combining import combine, sure_rows
 from upcurve.model.member import Fit, Scorer, Transformed
 from upcurve.model.parts import Parts
 from upcurve.views.base import DerivedView, Extracted, View
@@ -69,14 +70,14 @@ class OpenBlend:
             return self._blended(batch)
         self._score(batch, [shortcut.trial])
         scores = batch.scores[shortcut.trial].astype(float)
-        is_sure = shortcut.is_sure(self._objective, batch.scores[shortcut.trial])
+        is_sure = sure_rows(shortcut, self._objective, batch.scores[shortcut.trial])
         if not is_sure.all():
             scores[~is_sure] = self._blended(batch.part(np.flatnonzero(~is_sure)))
         return scores
 
     def _blended(self, batch: Batch) -> np.ndarray:
         self._score(batch, self._members)
-        return self._blend.combine(self._objective, batch.scores)
+        return combine(self._blend, self._objective, batch.scores)
 
     def _score(self, batch: Batch, trials: Iterable[int]) -> None:
         unscored = [trial for trial in trials if trial not in batch.scores]

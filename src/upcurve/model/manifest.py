@@ -1,14 +1,11 @@
 """The file that says which members of a run folder are the model."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
-import numpy as np
 from msgspec import Meta, Struct
 
-from upcurve.data.objectives import Objective
 from upcurve.data.schema import Schema
 from upcurve.files import atomically
 from upcurve.versions import check_format
@@ -35,12 +32,6 @@ class Shortcut(Struct, frozen=True):
     trial: int
     doubt: float
 
-    def is_sure(self, objective: Objective, scores: np.ndarray) -> np.ndarray:
-        return objective.doubts(scores) <= self.doubt
-
-    def taken(self, objective: Objective, quick: np.ndarray, blended: np.ndarray) -> np.ndarray:
-        return np.where(self.is_sure(objective, quick)[:, None], quick, blended)
-
 
 class Blend(Struct, frozen=True):
     """The model's scores are its members' weighted scores, plus `bias`."""
@@ -55,13 +46,6 @@ class Blend(Struct, frozen=True):
     def __post_init__(self) -> None:
         if self.shortcut and self.shortcut.trial not in self.weights:
             raise ValueError("the shortcut is through a trial that is no member")
-
-    def combine(self, objective: Objective, members: Mapping[int, np.ndarray]) -> np.ndarray:
-        """The model's scores, from every member's scores for the same rows."""
-        total = np.array(self.bias) + sum(w * members[t] for t, w in self.weights.items())
-        if self.shortcut is None:
-            return total
-        return self.shortcut.taken(objective, members[self.shortcut.trial], total)
 
 
 class Manifest(Struct, frozen=True):

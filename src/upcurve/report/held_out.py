@@ -16,6 +16,7 @@ from upcurve.engine.history import History
 from upcurve.errors import InputError
 from upcurve.hardware import available_cores
 from upcurve.model import decision
+from upcurve.model.combining import combine
 from upcurve.model.manifest import Blend
 from upcurve.report.record import Record
 
@@ -54,7 +55,7 @@ def held_out(record: Record, history: History, blend: Blend) -> HeldOut:
     members = {trial: load(content)["calibrated"] for trial, content in record.held_out.items()}
     count = min(map(len, members.values()))
     target = prepared.dataset.schema.target
-    scores = blend.combine(objective_of(target), {t: own[:count] for t, own in members.items()})
+    scores = combine(blend, objective_of(target), {t: own[:count] for t, own in members.items()})
     rows = np.flatnonzero(~np.isnan(scores[:, 0]))
     expected = decision.expected_of(target, scores[rows])
     return HeldOut(prepared.dataset, raw.base, blend.cutoffs, rows, expected)

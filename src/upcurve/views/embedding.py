@@ -32,13 +32,13 @@ class EmbeddingView(Centred, DerivedView):
         threads = min(self._cores.count, len(table))
         if threads < 2:
             return super().extract(table)
+        step = min(_MOST_ROWS_A_TURN, max(1, len(table) // (4 * threads)))
 
         def turn(start: int) -> Extracted:
             grids, readable = self.grid.extract(table[start : start + step])
             vectors = self._vectors(grids, self._cores.count // threads)
             return Extracted(vectors.astype(self.dtype), readable)
 
-        step = min(_MOST_ROWS_A_TURN, max(1, len(table) // (4 * threads)))
         parts = in_threads(turn, range(0, len(table), step), threads)
         return Extracted(*map(np.concatenate, zip(*parts, strict=True)))
 

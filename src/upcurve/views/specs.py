@@ -49,6 +49,10 @@ class ViewSpec(Struct, frozen=True, tag=True):
         """Views with equal sources show a learner much the same."""
         return {(self.is_sparse, getattr(self, "column", None))}
 
+    def finds_damage(self) -> bool:
+        """Whether it reads enough of a file to notice all that another view would."""
+        return True
+
 
 def any_sparse(views: Iterable[ViewSpec]) -> bool:
     """Whether these views, side by side, make a sparse matrix."""
@@ -225,6 +229,9 @@ class Frames(Grid, frozen=True):
     def places(self, profile: Profile) -> float:
         return self.count * self.side**2
 
+    def finds_damage(self) -> bool:
+        return self.count > 1
+
 
 class Steps(Grid, frozen=True):
     """A grid whose one axis is time."""
@@ -300,6 +307,9 @@ class Derived(ViewSpec, frozen=True):
 
     def sources(self) -> set[object]:
         return {(type(self), type(self.grid), self.grid.column)}
+
+    def finds_damage(self) -> bool:
+        return self.grid.finds_damage()
 
 
 class Thumbnail(Derived, frozen=True):

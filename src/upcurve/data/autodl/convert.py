@@ -17,6 +17,7 @@ from upcurve.data.autodl.records import Bundle
 from upcurve.data.autodl.writer import Example, write_dataset
 from upcurve.data.columns import typed_table
 from upcurve.data.longform import collapse
+from upcurve.data.media import packed, references
 from upcurve.data.prepare import prepare
 from upcurve.data.raw import Raw, row_name
 from upcurve.data.schema import TABULAR, Reading, Schema
@@ -72,10 +73,7 @@ def convert(
     # An entry may learn from the first rows alone, so a group's rows do not stay together.
     mixed = np.random.default_rng(0).permutation(len(y))
     shuffled = np.random.default_rng(test_seed).permutation(len(test_y))
-    try:
-        table = pa.concat_tables([table.take(mixed), test_table.take(shuffled)])
-    except pa.ArrowInvalid as error:
-        raise InputError("The training and test examples differ in form or shape.") from error
+    table = _joined(table.take(mixed), test_table.take(shuffled), schema)
     training_rows, y = len(y), np.vstack([y[mixed], test_y[shuffled]])
 
     vocabulary: dict[str, int] = {}
@@ -103,6 +101,18 @@ def convert(
     if unreadable:
         notes.append(f"Left out {len(unreadable):,} unreadable examples: {some(unreadable)}.")
     return Converted(layout, notes)
+
+
+def _joined(train: pa.Table, test: pa.Table, schema: Schema) -> pa.Table:
+    tables = [train, test]
+    for name in (field.name for field in schema.used if field.kind == "series"):
+        if train[name].type != test[name].type:  # Their lengths differ.
+            place = train.column_names.index(name)
+            tables = [t.set_column(place, name, packed(references(t[name]))) for t in tables]
+    try:
+        return pa.concat_tables(tables)
+    except pa.ArrowInvalid as error:
+        raise InputError("The training and test examples differ in form or shape.") from error
 
 
 def _values(sources: list[Source], rows: range, has_files: bool) -> Iterator[list[Bundle | None]]:

@@ -29,7 +29,7 @@ def unlisted(column: pa.Array) -> pa.Array | None:
         arrays = [np.array(row, np.float32) if row else None for row in column.to_pylist()]
     except ValueError as error:
         raise InputError("A cell holds lists of unequal lengths within one list.") from error
-    return pa.array([None if a is None else media.pack(a) for a in arrays], pa.large_binary())
+    return media.packed(arrays)
 
 
 def as_matrix(column: pa.Array) -> np.ndarray | None:

@@ -251,7 +251,7 @@ class Blender:
         target, scores = self._target, self._sum(weights, self._rows(weights))
         known = ~np.isnan(scores[:, 0])
         truth = decision.in_units(target, self._y[: len(scores)][known])
-        if shortcut := self._shortcut(weights):
+        if shortcut := self._shortcut(weights, scores, np.flatnonzero(known)):
             quick = self._scores[shortcut.trial][: len(scores)]
             scores = with_shortcut(shortcut, self._objective, quick, scores)
 
@@ -265,13 +265,11 @@ class Blender:
         score = Score(target.metric, value, guessing, len(truth), beats_guessing)
         return Blend(weights, tuple(self._bias(weights).tolist()), cutoffs, score, shortcut)
 
-    def _shortcut(self, weights: Weights) -> Shortcut | None:
+    def _shortcut(self, weights: Weights, blended: np.ndarray, rows: np.ndarray) -> Shortcut | None:
         times = {trial: self._cost({trial: 1}) / self._cost(weights) for trial in weights}
         quick = {t: time for t, time in times.items() if time < _QUICK and self._finds_damage(t)}
         if not (quick and self._target.classes):
             return None
-        blended = self._sum(weights, self._rows(weights))
-        rows = np.flatnonzero(~np.isnan(blended[:, 0]))
         members = {trial: (self._scores[trial][rows], time) for trial, time in quick.items()}
         price = _PRICE_OF_TIME * self._explained(weights) ** 2
         return choose_shortcut(self._objective, self._y[rows], blended[rows], members, price)

@@ -1,6 +1,7 @@
 """Making an AutoDL dataset from anything that `fit` reads."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -25,7 +26,6 @@ from upcurve.data.sources import Split, is_path, open_data
 from upcurve.errors import InputError, some
 from upcurve.files import check_is_new
 from upcurve.hardware import available_cores
-from upcurve.threads import in_threads
 
 _BATCH = 16
 
@@ -121,9 +121,11 @@ def _values(sources: list[Source], rows: range, has_files: bool) -> Iterator[lis
     def batch(start: int) -> list[list[Bundle | None]]:
         return [[source.value(row) for source in sources] for row in rows[start : start + _BATCH]]
 
-    starts, threads = range(0, len(rows), _BATCH), available_cores() if has_files else 1
-    for first in range(0, len(starts), threads):
-        yield from chain.from_iterable(in_threads(batch, starts[first : first + threads], threads))
+    starts, cores = range(0, len(rows), _BATCH), available_cores()
+    with ThreadPoolExecutor(cores) as pool:  # `in_threads` would start new ones for each window.
+        each = pool.map if has_files else map
+        for first in range(0, len(starts), cores):
+            yield from chain.from_iterable(each(batch, starts[first : first + cores]))
 
 
 def _open(data: Any, split: Split) -> Raw:
